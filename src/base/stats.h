@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace hotstep {
+
+// The sample at `rank` (0 to 1) of the sorted samples, rounded to the nearest one.
+template <class T>
+[[nodiscard]] std::optional<T> quantile(std::vector<T> samples, double rank) {
+  if (samples.empty()) return std::nullopt;
+  const auto index = std::min(samples.size() - 1, static_cast<std::size_t>(rank * static_cast<double>(samples.size())));
+  std::ranges::nth_element(samples, samples.begin() + static_cast<std::ptrdiff_t>(index));
+  return samples[index];
+}
+
+template <class T>
+[[nodiscard]] std::optional<T> median(std::vector<T> samples) {
+  return quantile(std::move(samples), 0.5);
+}
+
+template <class Part, class Whole>
+[[nodiscard]] constexpr double percent(Part part, Whole whole) {
+  return whole > 0 ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0.0;
+}
+
+}  // namespace hotstep

@@ -1,0 +1,65 @@
+#include "io/system.h"
+
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+#include <thread>
+
+#include "base/error.h"
+
+namespace hotstep {
+namespace {
+
+int descriptor_of(Channel channel) { return channel == Channel::kOutput ? STDOUT_FILENO : STDERR_FILENO; }
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+bool is_terminal(Channel channel) { return isatty(descriptor_of(channel)) != 0 && environment("TERM") != "dumb"; }
+
+unsigned terminal_columns(Channel channel) {
+  winsize size{};
+  return ioctl(descriptor_of(channel), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+bool wants_colour(Channel channel) { return is_terminal(channel) && environment("NO_COLOR").empty(); }
+
+unsigned usable_cores() {
+#ifdef __linux__
+  // A cluster job is often pinned to a few of the machine's cores.
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    return static_cast<unsigned>(CPU_COUNT(&allowed));
+  }
+#endif
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return path != "-" && std::filesystem::is_directory(path, ignored);
+}
+
+std::vector<std::string> files_in(const std::string& folder) {
+  std::error_code failure;
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
+    std::error_code ignored;
+    if (entry.is_regular_file(ignored) && !entry.path().filename().string().starts_with('.')) {
+      files.push_back(entry.path().string());
+    }
+  }
+  if (failure) throw Error("cannot list it: " + failure.message());
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace hotstep

@@ -1,0 +1,22 @@
+// What the command needs to know about the machine and its terminal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hotstep {
+
+enum class Channel : std::uint8_t { kOutput, kError };
+
+[[nodiscard]] bool is_terminal(Channel channel);
+// 0 when the channel is no terminal.
+[[nodiscard]] unsigned terminal_columns(Channel channel);
+[[nodiscard]] bool wants_colour(Channel channel);
+[[nodiscard]] unsigned usable_cores();
+
+[[nodiscard]] bool is_folder(const std::string& path);
+// The regular files directly inside, sorted, without hidden ones.
+[[nodiscard]] std::vector<std::string> files_in(const std::string& folder);
+
+}  // namespace hotstep

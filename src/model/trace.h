@@ -1,0 +1,179 @@
+// One recorded run, free of vendor and version quirks. Read-only once import ends.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/spans.h"
+#include "model/warning.h"
+
+namespace hotstep {
+
+enum class CallId : std::uint32_t {};
+enum class DeviceOpId : std::uint32_t {};
+enum class StreamId : std::uint32_t {};
+enum class DeviceId : std::uint32_t {};
+enum class PoolId : std::uint32_t {};
+
+enum class Vendor : std::uint8_t { kUnknown, kCuda, kRocm, kXpu, kGaudi, kMtia };
+
+enum class CallRole : std::uint8_t {
+  kOther,
+  kLaunch,
+  kGraphLaunch,
+  kAsyncCopy,
+  kBlockingCopy,
+  kMemset,
+  kDeviceSync,
+  kStreamSync,
+  kEventSync,
+  kEventRecord,
+  kStreamWaitEvent,
+  kAllocate,
+  kFree,
+  kBeginCapture,
+  kEndCapture,
+};
+
+enum class CopyDirection : std::uint8_t { kUnknown, kToDevice, kToHost, kOnDevice };
+
+// A call into the device's runtime or driver.
+struct Call {
+  Nanos start = 0;
+  Nanos end = 0;
+  StringId name = kNone<StringId>;
+  ThreadId thread = kNone<ThreadId>;
+  DeviceOpId first_op = kNone<DeviceOpId>;  // The earliest device operation that it launched.
+  CallRole role = CallRole::kOther;
+  CopyDirection direction = CopyDirection::kUnknown;
+  bool lost_work = false;  // It launched something that the trace lacks.
+
+  [[nodiscard]] Nanos duration() const { return end - start; }
+  [[nodiscard]] bool launches() const { return known(first_op) || lost_work; }
+};
+
+enum class WorkKind : std::uint8_t { kCompute, kCommunication, kCopy, kMemset };
+
+struct DeviceOp {
+  Nanos start = 0;
+  Nanos end = 0;
+  std::int64_t bytes = -1;  // Negative when not recorded.
+  StringId name = kNone<StringId>;
+  StreamId stream = kNone<StreamId>;
+  CallId launch = kNone<CallId>;
+  WorkKind kind = WorkKind::kCompute;
+  CopyDirection direction = CopyDirection::kUnknown;
+  bool pageable = false;
+  bool queued_before_window = false;  // Which is why it has no launch.
+
+  [[nodiscard]] Nanos duration() const { return end - start; }
+  [[nodiscard]] Interval interval() const { return {start, end}; }
+  [[nodiscard]] bool is_kernel() const { return kind == WorkKind::kCompute || kind == WorkKind::kCommunication; }
+};
+
+// What the profiler's optional sync events say about a call. Each part may be absent.
+struct SyncHint {
+  CallId call = kNone<CallId>;
+  StreamId stream = kNone<StreamId>;        // The stream that is synchronized, or made to wait.
+  StreamId event_stream = kNone<StreamId>;  // Where the awaited event was recorded,
+  CallId event_record = kNone<CallId>;      // and by which call.
+};
+
+struct MemoryEvent {
+  Nanos time = 0;
+  std::int64_t bytes = 0;       // Negative for a free.
+  std::int64_t allocated = -1;  // The pool's totals afterwards; negative when not recorded.
+  std::int64_t reserved = -1;
+  ThreadId thread = kNone<ThreadId>;
+  PoolId pool = kNone<PoolId>;
+};
+
+struct MemoryPool {
+  std::string name;  // As torch spells a device: "cpu", "cuda:0".
+  bool on_host = false;
+};
+
+struct OperatorDetail {
+  StringId dims = kNone<StringId>;   // JSON without spaces, such as [[2,3],[]].
+  StringId types = kNone<StringId>;  // A JSON list, one entry for each input.
+  StringId site = kNone<StringId>;   // From a recorded call stack: the name of its innermost editable frame.
+};
+
+enum class FrameKind : std::uint8_t { kOther, kFunction, kBuiltin, kModule };
+
+// What a name says. `file`, `line` and `editable` are set for functions alone.
+struct NameInfo {
+  StringId group = kNone<StringId>;  // The name without object addresses, graph hashes and step numbers.
+  std::string_view file;
+  std::string_view function;  // For a module, its class.
+  std::uint32_t line = 0;
+  FrameKind kind = FrameKind::kOther;
+  bool editable = false;  // Not PyTorch, Triton, generated code, the standard library or hotstep.
+};
+
+struct Thread {
+  std::string process;
+  std::string id;
+};
+
+struct Device {
+  std::string id;
+  std::string name;  // Empty when not recorded.
+};
+
+struct Stream {
+  DeviceId device = kNone<DeviceId>;
+  std::string id;
+  std::vector<DeviceOpId> ops;  // By start.
+};
+
+// Times count from the start of the earliest span.
+struct Trace {
+  StringPool strings;
+  Column<StringId, NameInfo> names;
+
+  Column<ThreadId, Thread> threads;
+  SpanTable frames;       // Python. `detail` is the line of the parent frame that made the call, or 0.
+  SpanTable operators;    // `detail` is a row of `operator_details`.
+  SpanTable annotations;  // record_function labels.
+  std::vector<OperatorDetail> operator_details;
+  Column<CallId, Call> calls;  // By start, across all threads.
+
+  Column<DeviceId, Device> devices;
+  Column<StreamId, Stream> streams;
+  Column<DeviceOpId, DeviceOp> device_ops;  // By start, across all streams.
+  std::vector<SyncHint> sync_hints;         // By call.
+  IntervalSet queue_full;                   // When the driver said that its launch queue was full.
+  IntervalSet unobserved;                   // When the device may have run work that the trace lacks.
+
+  Column<PoolId, MemoryPool> pools;
+  std::vector<MemoryEvent> memory;  // By time.
+  std::uint64_t out_of_memory_events = 0;
+
+  Nanos wall = 0;
+  std::uint64_t events = 0;
+  Vendor vendor = Vendor::kUnknown;
+  std::optional<std::int64_t> rank;
+  bool has_shapes = false;
+  bool has_call_stacks = false;  // Operators carry their own stack, as in torch 1.x.
+  bool cut_short = false;
+  bool clock_skew = false;  // Some device work was stamped before its launch.
+  std::vector<Warning> warnings;
+
+  [[nodiscard]] std::string_view text(StringId id) const { return strings[id]; }
+  [[nodiscard]] StringId group(StringId id) const { return known(id) ? names[id].group : id; }
+  [[nodiscard]] bool has_stacks() const { return !frames.empty() || has_call_stacks; }
+  [[nodiscard]] std::array<const SpanTable*, 3> span_tables() const { return {&annotations, &frames, &operators}; }
+
+  [[nodiscard]] IdRange<CallId> calls_starting_in(Interval window) const {
+    const auto index = [&](Nanos time) {
+      return static_cast<std::size_t>(std::ranges::lower_bound(calls, time, {}, &Call::start) - calls.begin());
+    };
+    return {index(window.start), index(std::max(window.start, window.end))};
+  }
+};
+
+}  // namespace hotstep
