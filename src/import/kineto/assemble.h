@@ -1,0 +1,11 @@
+#pragma once
+
+#include "import/kineto/metadata.h"
+#include "import/kineto/rows.h"
+
+namespace hotstep::kineto {
+
+// Turns rows in file order into the sorted, linked and plausible tables of a trace.
+[[nodiscard]] Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, unsigned threads);
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,31 @@
+// Finds the event list, and the edges of events, by their look. Each answer is a guess that a parser confirms.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace hotstep::kineto {
+
+[[nodiscard]] bool is_event_key(std::string_view key);
+
+struct EventList {
+  std::size_t key;    // Where the metadata before the list ends; 0 for a bare array.
+  std::size_t first;  // Just past the `[`.
+};
+
+// `head` is the start of the file.
+[[nodiscard]] std::optional<EventList> find_event_list(std::string_view head);
+
+// The comma after the last event that another one follows, or kNotFound.
+[[nodiscard]] std::size_t find_last_separator(std::string_view text);
+
+// The `{` of the first event that starts after `from`, or kNotFound.
+[[nodiscard]] std::size_t find_next_event(std::string_view text, std::size_t from);
+
+// The first `]` after `from` that could close the event list, or kNotFound.
+[[nodiscard]] std::size_t find_list_end(std::string_view text, std::size_t from, std::size_t until);
+
+// Whether a sound object with a phase starts anywhere after `from`.
+[[nodiscard]] bool sound_event_follows(std::string_view text, std::size_t from);
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,139 @@
+#include "import/kineto/event.h"
+
+#include "base/text.h"
+#include "import/json/scalars.h"
+#include "import/kineto/vocabulary.h"
+
+namespace hotstep::kineto {
+namespace {
+
+using json::unquote;
+
+std::int64_t integer_or(const EventFields& event, Field field, std::int64_t fallback) {
+  return event.has(field) ? json::to_integer(event[field]).value_or(fallback) : fallback;
+}
+
+// "model.py:12" gives 12.
+std::uint32_t calling_line(std::string_view call_from) {
+  const std::optional<std::int64_t> line = json::to_integer(call_from.substr(call_from.rfind(':') + 1));
+  return line && *line > 0 && *line < 100'000'000 ? static_cast<std::uint32_t>(*line) : 0;
+}
+
+// ROCm's calls carry hipMemcpyKind.
+CopyDirection direction_of_kind(std::int64_t kind) {
+  switch (kind) {
+    case 1: return CopyDirection::kToDevice;
+    case 2: return CopyDirection::kToHost;
+    case 3: return CopyDirection::kOnDevice;
+    default: return CopyDirection::kUnknown;
+  }
+}
+
+DeviceRow device_row(const EventFields& event, const SpanRow& span, DeviceCategory category) {
+  return {span,
+          category,
+          event.has(Field::kCollective),
+          false,
+          integer_or(event, Field::kCorrelation, 0),
+          integer_or(event, Field::kBytes, -1),
+          integer_or(event, Field::kStream, -1)};
+}
+
+}  // namespace
+
+std::optional<Fault> RowWriter::add(const EventFields& event) {
+  const std::string_view phase = unquote(event[Field::kPhase]);
+  const std::string_view name = unquote(event[Field::kName]);
+  if (name == "[memory]") return add_memory(event);
+  if (name == "[OutOfMemory]") {
+    ++batch_.out_of_memory_events;
+  } else if (phase == "X" || (phase.size() != 1 && event.has(Field::kDuration))) {
+    return add_span(event, name);
+  } else if (phase == "B" || phase == "E") {
+    return Fault::kUnsupportedPhase;
+  } else if (phase.size() != 1 && !event.empty()) {
+    return Fault::kUnreadableEvent;
+  }
+  return std::nullopt;
+}
+
+std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_view name) {
+  const std::optional<Nanos> start = json::to_nanos(event[Field::kStart]);
+  const std::optional<Nanos> duration = json::to_nanos(event[Field::kDuration]);
+  if (!start || !duration) return Fault::kUnreadableEvent;
+  if (event[Field::kName] == "null" || name.empty()) name = "(no name)";
+  SpanRow span{*start, std::clamp(*start + *duration, -kForever, kForever), batch_.strings.intern(name),
+               lane_of(event)};
+
+  switch (categorize(unquote(event[Field::kCategory]), name, unquote(event[Field::kPid]))) {
+    case Category::kFrame:
+      if (event.has(Field::kCallFrom)) span.detail = calling_line(unquote(event[Field::kCallFrom]));
+      batch_.frames.push_back(span);
+      break;
+    case Category::kOperator: add_operator(event, span); break;
+    case Category::kAnnotation: batch_.annotations.push_back(span); break;
+    case Category::kCall:
+      batch_.calls.push_back({span, direction_of_kind(integer_or(event, Field::kCopyKind, 0)),
+                              integer_or(event, Field::kCorrelation, 0), integer_or(event, Field::kExternalId, 0)});
+      break;
+    case Category::kKernel: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kKernel)); break;
+    case Category::kCopy: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kCopy)); break;
+    case Category::kMemset: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kMemset)); break;
+    case Category::kMtiaWork: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kMtia)); break;
+    case Category::kGaudiOp: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kGaudi)); break;
+    case Category::kSyncOverlay:
+      batch_.syncs.push_back({span.lane, integer_or(event, Field::kCorrelation, 0),
+                              integer_or(event, Field::kStream, -1), integer_or(event, Field::kEventStream, -1),
+                              integer_or(event, Field::kEventRecord, -1)});
+      break;
+    case Category::kWindow: batch_.windows.push_back({span.start, span.end}); break;
+    case Category::kQueueFull: batch_.queue_full.push_back({span.start, span.end}); break;
+    case Category::kOverlay: break;
+    case Category::kOther: batch_.other_spans.push_back(span); break;
+  }
+  return std::nullopt;
+}
+
+void RowWriter::add_operator(const EventFields& event, const SpanRow& span) {
+  const auto list = [&](Field field) {
+    return event[field].starts_with('[') ? batch_.lists.intern(event[field]) : kNone<StringId>;
+  };
+  const std::string_view stack = unquote(event[Field::kCallStack]);
+  const OperatorDetail inputs{list(Field::kDims), list(Field::kTypes),
+                              stack.empty() ? kNone<StringId> : batch_.strings.intern(stack)};
+  batch_.operators.push_back({span, inputs, integer_or(event, Field::kExternalId, 0)});
+}
+
+std::optional<Fault> RowWriter::add_memory(const EventFields& event) {
+  const std::optional<Nanos> time = json::to_nanos(event[Field::kStart]);
+  const std::optional<std::int64_t> bytes = json::to_integer(event[Field::kBytes]);
+  constexpr std::int64_t kMostBytes = std::int64_t{1} << 46;
+  if (!time || !bytes || *bytes > kMostBytes || *bytes < -kMostBytes) return Fault::kUnreadableEvent;
+  const auto total = [&](Field field) {
+    const std::int64_t value = integer_or(event, field, -1);
+    return value < 0 || value > kMostBytes ? -1 : value;
+  };
+  batch_.memory.push_back({{*time, *bytes, total(Field::kAllocated), total(Field::kReserved), lane_of(event)},
+                           static_cast<std::int32_t>(integer_or(event, Field::kDeviceType, 0)),
+                           static_cast<std::int32_t>(integer_or(event, Field::kDeviceIndex, -1))});
+  return std::nullopt;
+}
+
+LaneId RowWriter::lane_of(const EventFields& event) {
+  const std::string_view pid = event[Field::kPid];
+  const std::string_view tid = event[Field::kTid];
+  if (known(last_lane_) && pid == last_pid_ && tid == last_tid_) return last_lane_;
+  const auto plain = [](std::string_view token) {
+    token = unquote(token);
+    if (token.starts_with("stream ")) token.remove_prefix(7);
+    if (token.ends_with(".0")) token.remove_suffix(2);
+    return token;
+  };
+  lane_text_.assign(plain(pid)).append(1, kLaneSeparator).append(plain(tid));
+  last_pid_ = pid;
+  last_tid_ = tid;
+  last_lane_ = static_cast<LaneId>(batch_.lanes.intern(lane_text_));
+  return last_lane_;
+}
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,83 @@
+// Turns the fields of one event into a row.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "import/kineto/rows.h"
+
+namespace hotstep::kineto {
+
+enum class Field : std::uint8_t {
+  kPhase,
+  kCategory,
+  kName,
+  kPid,
+  kTid,
+  kStart,
+  kDuration,
+  // In `args`:
+  kCorrelation,
+  kExternalId,
+  kStream,
+  kBytes,
+  kCopyKind,
+  kCollective,
+  kDims,
+  kTypes,
+  kCallFrom,
+  kCallStack,
+  kEventStream,
+  kEventRecord,
+  kAllocated,
+  kReserved,
+  kDeviceType,
+  kDeviceIndex,
+  kUnused,
+};
+
+// The raw JSON of each field that an event has. Of two with one key, the first counts.
+class EventFields {
+ public:
+  void clear() { present_ = 0; }
+  void set(Field field, std::string_view token) {
+    if (has(field)) return;
+    present_ |= bit(field);
+    tokens_[static_cast<std::size_t>(field)] = token;
+  }
+  [[nodiscard]] bool has(Field field) const { return (present_ & bit(field)) != 0; }
+  [[nodiscard]] bool empty() const { return (present_ & ~bit(Field::kUnused)) == 0; }
+  [[nodiscard]] std::string_view operator[](Field field) const {
+    return has(field) ? tokens_[static_cast<std::size_t>(field)] : std::string_view{};
+  }
+
+ private:
+  static constexpr std::uint32_t bit(Field field) { return std::uint32_t{1} << static_cast<unsigned>(field); }
+
+  std::array<std::string_view, static_cast<std::size_t>(Field::kUnused) + 1> tokens_;
+  std::uint32_t present_ = 0;
+};
+
+class RowWriter {
+ public:
+  explicit RowWriter(Batch& batch) : batch_(batch) {}
+
+  // Returns why the event was set aside, if it was.
+  std::optional<Fault> add(const EventFields& event);
+
+ private:
+  std::optional<Fault> add_span(const EventFields& event, std::string_view name);
+  std::optional<Fault> add_memory(const EventFields& event);
+  void add_operator(const EventFields& event, const SpanRow& span);
+  LaneId lane_of(const EventFields& event);
+
+  Batch& batch_;
+  std::string_view last_pid_;
+  std::string_view last_tid_;
+  LaneId last_lane_ = kNone<LaneId>;
+  std::string lane_text_;
+};
+
+}  // namespace hotstep::kineto

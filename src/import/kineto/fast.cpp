@@ -1,0 +1,179 @@
+#include "import/kineto/fast.h"
+
+#include <simdjson.h>
+
+#include <cstring>
+
+#include "import/json/scan.h"
+#include "import/kineto/event.h"
+#include "import/limits.h"
+
+namespace hotstep::kineto {
+namespace {
+
+namespace ondemand = simdjson::ondemand;
+static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
+
+// `key` points just past a key's opening quote; `quoted` ends with the closing one. The padding keeps this in bounds.
+template <std::size_t Size>
+bool is(const char* key, const char (&quoted)[Size]) {  // NOLINT(*-avoid-c-arrays): the size must be a constant.
+  return std::memcmp(key, quoted, Size - 1) == 0;
+}
+
+Field event_field(const char* key) {
+  if (is(key, "ph\"")) return Field::kPhase;
+  if (is(key, "ts\"")) return Field::kStart;
+  if (is(key, "cat\"")) return Field::kCategory;
+  if (is(key, "pid\"")) return Field::kPid;
+  if (is(key, "tid\"")) return Field::kTid;
+  if (is(key, "dur\"")) return Field::kDuration;
+  return is(key, "name\"") ? Field::kName : Field::kUnused;
+}
+
+Field argument_field(const char* key) {
+  switch (key[0]) {
+    case 'P': return Field::kUnused;  // "Python id" and "Python parent id", on most events.
+    case 'E': return is(key, "External id\"") ? Field::kExternalId : Field::kUnused;
+    case 'c': return is(key, "correlation\"") ? Field::kCorrelation : Field::kUnused;
+    default: break;
+  }
+  if (is(key, "Input Dims\"") || is(key, "Input dims\"")) return Field::kDims;
+  if (is(key, "Input type\"")) return Field::kTypes;
+  if (is(key, "CallFrom\"")) return Field::kCallFrom;
+  if (is(key, "Call stack\"")) return Field::kCallStack;
+  if (is(key, "Collective name\"")) return Field::kCollective;
+  if (is(key, "external id\"")) return Field::kExternalId;
+  if (is(key, "stream\"")) return Field::kStream;
+  if (is(key, "bytes\"") || is(key, "Bytes\"")) return Field::kBytes;
+  if (is(key, "kind\"")) return Field::kCopyKind;
+  if (is(key, "Total Allocated\"")) return Field::kAllocated;
+  if (is(key, "Total Reserved\"")) return Field::kReserved;
+  if (is(key, "Device Type\"")) return Field::kDeviceType;
+  if (is(key, "Device Id\"")) return Field::kDeviceIndex;
+  if (is(key, "wait_on_stream\"")) return Field::kEventStream;
+  return is(key, "wait_on_cuda_event_record_corr_id\"") ? Field::kEventRecord : Field::kUnused;
+}
+
+// On-Demand checks only what it is asked for, and skips a value by counting brackets: `"a": ,"b": 1` would lose `b`
+// without an error. So every value is visited.
+class EventWalker {
+ public:
+  explicit EventWalker(ondemand::document& document) : document_(document) {}
+
+  bool read(ondemand::value event, EventFields& fields) {
+    return members(event, [&](const char* key, ondemand::value& value) {
+      if (is(key, "args\"") && value.raw_json_token().starts_with('{')) {
+        return members(value, [&](const char* name, ondemand::value& argument) {
+          return keep(argument, argument_field(name), fields);
+        });
+      }
+      return keep(value, event_field(key), fields);
+    });
+  }
+
+  bool check(ondemand::value& value, int depth) {
+    std::string_view token = value.raw_json_token();
+    if (token.starts_with('{') || token.starts_with('[')) return check_container(value, token.front(), depth);
+    return check_scalar(token);
+  }
+
+ private:
+  template <class Visit>
+  static bool members(ondemand::value& value, const Visit& visit) {
+    ondemand::object object;
+    if (value.get_object().get(object) != simdjson::SUCCESS) return false;
+    for (auto member : object) {
+      if (member.error() != simdjson::SUCCESS) return false;
+      ondemand::field& field = member.value_unsafe();
+      if (!visit(field.key().raw(), field.value())) return false;
+    }
+    return true;
+  }
+
+  // A raw token runs up to the next one; this cuts the spaces off.
+  static bool check_scalar(std::string_view& token) {
+    const char next = *(token.data() + token.size());
+    if (token.empty() || (next != ',' && next != '}' && next != ']')) return false;
+    while (is_space(token.back())) token.remove_suffix(1);
+    return token.front() == '"' || json::is_bare_scalar(token);
+  }
+
+  bool check_container(ondemand::value& value, char opener, int depth) {
+    if (depth >= kMaxJsonDepth) return false;
+    if (opener == '{')
+      return members(value, [&](const char*, ondemand::value& item) { return check(item, depth + 1); });
+    ondemand::array array;
+    if (value.get_array().get(array) != simdjson::SUCCESS) return false;
+    for (auto item : array) {
+      if (item.error() != simdjson::SUCCESS || !check(item.value_unsafe(), depth + 1)) return false;
+    }
+    return true;
+  }
+
+  bool keep(ondemand::value& value, Field field, EventFields& fields) {
+    std::string_view token = value.raw_json_token();
+    if (token.starts_with('{') || token.starts_with('[')) {
+      const char* next = nullptr;
+      if (!check_container(value, token.front(), 0) || document_.current_location().get(next) != simdjson::SUCCESS) {
+        return false;
+      }
+      if (field != Field::kDims && field != Field::kTypes) return true;
+      token = trim({token.data(), next});
+    } else if (!check_scalar(token)) {
+      return false;
+    }
+    fields.set(field, token);
+    return true;
+  }
+
+  ondemand::document& document_;
+};
+
+}  // namespace
+
+struct FastReader::Parser : ondemand::parser {};
+
+FastReader::FastReader() : parser_(std::make_unique<Parser>()) {}
+FastReader::~FastReader() = default;
+
+bool FastReader::read(std::string_view array, const LocateEntry& locate, Batch& batch) {
+  ondemand::document document;
+  const simdjson::error_code status =
+      parser_->iterate(array.data(), array.size(), array.size() + kPadding).get(document);
+  if (status == simdjson::MEMALLOC) throw std::bad_alloc();
+  ondemand::array entries;
+  if (status != simdjson::SUCCESS || document.get_array().get(entries) != simdjson::SUCCESS) return false;
+
+  EventWalker walker(document);
+  RowWriter writer(batch);
+  EventFields fields;
+  std::size_t index = 0;
+  for (auto item : entries) {
+    if (item.error() != simdjson::SUCCESS) return false;
+    ondemand::value& entry = item.value_unsafe();
+    const char* const start = entry.raw_json_token().data();
+    std::optional<Fault> fault = Fault::kUnreadableEvent;
+    if (*start == '{') {
+      fields.clear();
+      if (!walker.read(entry, fields)) return false;
+      fault = writer.add(fields);
+    } else if (!walker.check(entry, 0)) {
+      return false;
+    }
+    if (fault) batch.faults.note_at_byte(*fault, locate(index, static_cast<std::size_t>(start - array.data())));
+    batch.events += static_cast<std::uint64_t>(fault != Fault::kUnreadableEvent);
+    ++index;
+  }
+  // Anything left means that the list closed early, so the run was cut in the wrong place.
+  return document.current_location().error() == simdjson::OUT_OF_BOUNDS;
+}
+
+bool has_plain_escapes(std::string_view text) {
+  for (std::size_t at = text.find('\\'); at != kNotFound; at = text.find('\\', at + 2)) {
+    const char letter = json::char_at(text, at + 1);
+    if (json::escape_length(text.substr(at)) == 0 || contains("bfnrt", {&letter, 1})) return false;
+  }
+  return true;
+}
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,90 @@
+#include "import/kineto/metadata.h"
+
+#include "import/json/mend.h"
+#include "import/json/scalars.h"
+#include "import/json/scan.h"
+
+namespace hotstep::kineto {
+namespace {
+
+// Calls visit(key, raw value) for each member of a sound object, or visit("", raw item) for an array.
+template <class Visit>
+void for_each_item(std::string_view container, const Visit& visit) {
+  if (!container.starts_with('{') && !container.starts_with('[')) return;
+  std::size_t at = 1;
+  const auto next_token = [&] {
+    const std::size_t from = json::skip_space(container, at);
+    const json::Scanned scanned = json::scan_value(container, from);
+    at = scanned.sound() ? json::skip_space(container, scanned.end) + 1 : container.size();
+    return scanned.sound() ? container.substr(from, scanned.end - from) : std::string_view{};
+  };
+  while (at < container.size()) {
+    const std::string_view key = container.starts_with('{') ? json::unquote(next_token()) : "";
+    if (const std::string_view value = next_token(); !value.empty()) visit(key, value);
+  }
+}
+
+std::string_view member(std::string_view object, std::string_view wanted) {
+  std::string_view found;
+  for_each_item(object, [&](std::string_view key, std::string_view value) {
+    if (key == wanted) found = value;
+  });
+  return found;
+}
+
+void read_members(std::string_view members, std::uint64_t offset, Metadata& metadata, FaultLog& faults) {
+  std::string object = "{" + std::string(members) + "}";
+  if (const json::Scanned scanned = json::scan_value(object, 0); !scanned.sound() || scanned.end < object.size()) {
+    faults.note_at_byte(Fault::kBrokenMetadata, offset + scanned.end - 1);
+    std::string mended;
+    FaultLog details;
+    json::mend_object(object, offset, json::any_key, mended, details);
+    object = std::move(mended);
+  }
+  for_each_item(object, [&](std::string_view key, std::string_view value) {
+    if (key == "deviceProperties") {
+      for_each_item(value, [&](std::string_view, std::string_view device) {
+        const std::string_view name = member(device, "name");
+        if (!name.starts_with('"')) return;
+        metadata.device_names[std::string(json::unquote(member(device, "id")))] = json::unescape(json::unquote(name));
+      });
+    } else if (key == "distributedInfo") {
+      metadata.rank = json::to_integer(member(value, "rank"));
+    } else if (is_any(key, {"roctracer_version", "hip_runtime_version", "rocprofiler-sdk_version"})) {
+      metadata.vendor = Vendor::kRocm;
+    } else if (key == "xpupti_version") {
+      metadata.vendor = Vendor::kXpu;
+    }
+  });
+}
+
+}  // namespace
+
+void Metadata::read_header(std::string_view text, FaultLog& faults) {
+  const std::size_t brace = text.find('{');
+  if (brace == kNotFound || !trim(text.substr(0, brace)).empty()) faults.note_at_byte(Fault::kBrokenMetadata, 0);
+  if (brace == kNotFound) return;
+  std::string_view members = text.substr(brace + 1, json::previous_token(text, text.size()) - brace);
+  if (members.ends_with(',')) members.remove_suffix(1);
+  read_members(members, brace + 1, *this, faults);
+}
+
+void Metadata::read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults) {
+  const std::size_t second = text.find("\"traceEvents\"");
+  if (second != kNotFound && contains(text.substr(second), "\"ph\"")) {
+    faults.note_at_byte(Fault::kSecondTrace, offset + second);
+    return;
+  }
+  std::string_view members = trim(text);
+  const bool closed = members.ends_with('}');
+  if (in_object ? !closed || (members.size() > 1 && !members.starts_with(',')) : !members.empty()) {
+    faults.note_at_byte(contains(members, "\"ph\"") ? Fault::kSecondTrace : Fault::kBrokenMetadata, offset);
+  } else if (members.starts_with(',')) {
+    const std::uint64_t start = offset + text.find(',') + 1;
+    members = members.substr(1, members.size() - 2);
+    if (trim(members).empty()) faults.note_at_byte(Fault::kPunctuation, start - 1);
+    read_members(members, start, *this, faults);
+  }
+}
+
+}  // namespace hotstep::kineto

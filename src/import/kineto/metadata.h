@@ -1,0 +1,26 @@
+// The few top-level keys that a report uses. All others are dropped here: some hold the user's environment.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "import/faults.h"
+#include "model/trace.h"
+
+namespace hotstep::kineto {
+
+struct Metadata {
+  std::map<std::string, std::string, std::less<>> device_names;  // By device index.
+  std::optional<std::int64_t> rank;
+  Vendor vendor = Vendor::kUnknown;
+
+  // The text before the `traceEvents` key.
+  void read_header(std::string_view text, FaultLog& faults);
+  // The text after the event list, which lies at `offset`.
+  void read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults);
+};
+
+}  // namespace hotstep::kineto

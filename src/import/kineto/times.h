@@ -1,0 +1,17 @@
+// Finds times that cannot be true, and mends them or sets their events aside.
+#pragma once
+
+#include "import/kineto/rows.h"
+
+namespace hotstep::kineto {
+
+// Marks a host span whose end is not known. The table builder ends it, once it can see the span's neighbours.
+inline constexpr Nanos kOpenEnd = kForever;
+
+// Device work stamped up to this long before its launch is left where it is.
+inline constexpr Nanos kHarmlessSkew = 20 * kMicrosecond;
+
+// Checks starts and durations, then moves the clock's origin to the earliest span. Returns the host's latest end.
+Nanos settle_times(StagedRows& rows);
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,121 @@
+#include "import/kineto/tolerant.h"
+
+#include "import/json/mend.h"
+#include "import/json/scan.h"
+#include "import/kineto/boundaries.h"
+
+namespace hotstep::kineto {
+namespace {
+
+// An unclosed `[` makes all later events look like part of one. Past this size, that is the likelier story.
+constexpr std::size_t kLongestUnfinishedEvent = std::size_t{4} << 20;
+
+class RunMender {
+ public:
+  RunMender(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults)
+      : text_(text), offset_(offset), is_last_(is_last), faults_(faults) {}
+
+  MendedRun mend() {
+    run_.json.reserve(text_.size() + text_.size() / 16 + 128);
+    run_.json = "[";
+    while (!run_.list_ended && read_entry()) {
+    }
+    run_.json += ']';
+    return std::move(run_);
+  }
+
+ private:
+  bool read_entry() {
+    const std::size_t from = run_.consumed;
+    const std::size_t at = std::min(text_.find_first_not_of(", \t\r\n", from), text_.size());
+    const std::ptrdiff_t commas = std::ranges::count(text_.substr(from, at - from), ',');
+    if (at == text_.size()) {
+      run_.consumed = at;
+      return false;
+    }
+    const bool closes = text_[at] == ']' && !stray_bracket(at);
+    const std::size_t end = closes ? at + 1 : copy_event(at);
+    if (end == kNotFound) {
+      run_.consumed = at;
+      return false;
+    }
+    const std::ptrdiff_t wanted = closes ? 0 : 1;
+    if (commas > wanted || (commas < wanted && from > 0 && after_sound_event_)) {
+      faults_.note_at_byte(Fault::kPunctuation, offset_ + from);
+    }
+    after_sound_event_ = last_was_sound_;
+    run_.consumed = end;
+    run_.list_ended = closes;
+    return true;
+  }
+
+  // The list's own bracket is followed by metadata or the end, never by another event.
+  [[nodiscard]] bool stray_bracket(std::size_t at) const {
+    const std::size_t next = text_.find_first_not_of(", \t\r\n", at + 1);
+    if (next == kNotFound || text_[next] == '}' || (next > at + 1 && json::key_at(text_, next))) return false;
+    return !is_last_ || find_next_event(text_, at) != kNotFound;
+  }
+
+  // Returns the event's end, or kNotFound when it lies in text still to come.
+  std::size_t copy_event(std::size_t at) {
+    const json::Scanned scanned =
+        text_[at] == '{' ? json::scan_value(text_, at) : json::Scanned{json::Soundness::kUnsound, at};
+    last_was_sound_ = scanned.sound() && !closed_early(scanned.end);
+    if (last_was_sound_) {
+      start_entry(at);
+      run_.json += text_.substr(at, scanned.end - at);
+      return scanned.end;
+    }
+    const bool may_go_on = !is_last_ && text_.size() - at < kLongestUnfinishedEvent;
+    if (scanned.soundness == json::Soundness::kUnfinished && may_go_on) return kNotFound;
+    const std::size_t end = damaged_event_end(at, scanned);
+    if (end == kNotFound) return kNotFound;
+
+    start_entry(at);
+    const std::string_view event = text_.substr(at, end - at);
+    if (event.starts_with('{') && contains(event, "\"ph\"")) {
+      json::mend_object(event, offset_ + at, is_event_key, run_.json, faults_);
+    } else {
+      run_.json += "null";
+    }
+    return end;
+  }
+
+  // A bare quote and a brace in a name, as in "name": "f"}(1): g", can pass for the event's end.
+  [[nodiscard]] bool closed_early(std::size_t end) const {
+    if (json::char_at(text_, json::previous_token(text_, end - 1)) != '"' || end == text_.size()) return false;
+    return !is_space(text_[end]) && text_[end] != ',' && text_[end] != ']' && text_[end] != '{';
+  }
+
+  std::size_t damaged_event_end(std::size_t at, json::Scanned scanned) {
+    std::size_t next = find_next_event(text_, at);
+    const std::size_t bracket = find_list_end(text_, at + 1, next);
+    const bool ends_text = bracket != kNotFound && text_.find_first_not_of("} \t\r\n", bracket + 1) == kNotFound;
+    const bool ends_list = bracket != kNotFound && (is_last_ || !ends_text) && !sound_event_follows(text_, bracket);
+    const bool torn = scanned.soundness == json::Soundness::kUnfinished && next == kNotFound;
+    if (ends_list && !torn) next = bracket;
+    if (next == kNotFound) return kNotFound;
+    return at + std::min(text_.substr(at, next - at).find_last_not_of(", \t\r\n"), next - at - 1) + 1;
+  }
+
+  void start_entry(std::size_t at) {
+    if (!run_.offsets.empty()) run_.json += ',';
+    run_.offsets.push_back(offset_ + at);
+  }
+
+  std::string_view text_;
+  std::uint64_t offset_;
+  bool is_last_;
+  FaultLog& faults_;
+  MendedRun run_;
+  bool last_was_sound_ = true;
+  bool after_sound_event_ = true;
+};
+
+}  // namespace
+
+MendedRun mend_run(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults) {
+  return RunMender(text, offset, is_last, faults).mend();
+}
+
+}  // namespace hotstep::kineto
