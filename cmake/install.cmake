@@ -1,0 +1,20 @@
+if(NOT SKBUILD)
+  install(TARGETS hotstep COMPONENT hotstep)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # The wheel carries the shared libraries that a bare system lacks, so the command needs no Python shim to find them.
+  set_target_properties(hotstep PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/hotstep")
+  install(TARGETS hotstep DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT hotstep)
+  install(CODE "set(command \"$<TARGET_FILE:hotstep>\")
+                set(destination \"${SKBUILD_DATA_DIR}/lib/hotstep\")" COMPONENT hotstep)
+  install(CODE [[
+    file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${command} RESOLVED_DEPENDENCIES_VAR libraries
+         PRE_INCLUDE_REGEXES "simdjson|fmt|zstd|isal" PRE_EXCLUDE_REGEXES ".*")
+    file(MAKE_DIRECTORY ${destination})
+    foreach(library IN LISTS libraries)
+      cmake_path(GET library FILENAME name)
+      file(COPY_FILE ${library} ${destination}/${name})
+    endforeach()
+  ]] COMPONENT hotstep)
+else()
+  install(TARGETS hotstep DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT hotstep)
+endif()

@@ -1,0 +1,30 @@
+#include "analysis/analysis.h"
+
+#include "base/threads.h"
+
+namespace hotstep {
+
+Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
+    : trace(analysed),
+      locator(trace),
+      submissions(trace),
+      waits(find_waits(trace, submissions)),
+      launches(measure_launches(trace, submissions)),
+      meter(trace, submissions, waits, launches),
+      landmarks(find_landmarks(trace, locator)),
+      loop(find_loop(trace, locator, landmarks, options.step_marker)),
+      phases(find_phases(trace, landmarks, loop, meter, options.phases)) {
+  run_together(options.threads, {
+                                    [&] { gaps = explain_gaps(trace, locator, phases); },
+                                    [&] { python = total_python(trace, locator); },
+                                    [&] { memory = measure_memory(trace, locator, loop); },
+                                    [&] { operators = total_operators(trace); },
+                                    [&] { steps = measure_steps(trace, loop, meter); },
+                                    [&] { syncs = find_syncs(trace, locator, waits, loop); },
+                                    [&] { device = measure_device(trace); },
+                                    [&] { labels = build_label_tree(trace, locator); },
+                                    [&] { kernels = total_kernels(trace, locator); },
+                                });
+}
+
+}  // namespace hotstep

@@ -1,0 +1,63 @@
+#include "analysis/step_times.h"
+
+#include <numeric>
+
+namespace hotstep {
+namespace {
+
+StepTime medians(std::span<const StepTime> steps) {
+  const auto middle = [&](const auto& part) {
+    std::vector<std::remove_cvref_t<decltype(part(steps.front()))>> values;
+    values.reserve(steps.size());
+    for (const StepTime& step : steps) values.push_back(part(step));
+    std::ranges::sort(values);
+    return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+  };
+  StepTime typical{.wall = middle([](const StepTime& step) { return step.wall; })};
+  for (Nanos Workload::* time : {&Workload::host, &Workload::waiting, &Workload::device}) {
+    typical.load.*time = middle([&](const StepTime& step) { return step.load.*time; });
+  }
+  for (std::size_t Workload::* count :
+       {&Workload::ops, &Workload::kernels, &Workload::compiled_kernels, &Workload::graph_kernels}) {
+    typical.load.*count = middle([&](const StepTime& step) { return step.load.*count; });
+  }
+  return typical;
+}
+
+template <class T>
+bool differs(T first, T usual) {
+  return 10 * (std::max(first, usual) - std::min(first, usual)) > usual;
+}
+
+}  // namespace
+
+StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMeter& meter) {
+  StepTimes times;
+  Nanos done = 0;
+  for (const DeviceOp& op : trace.device_ops) {
+    if (op.queued_before_window) done = std::max(done, op.end);
+  }
+  Nanos previous_end = 0;
+  for (const Iteration& step : loop.steps) {
+    done = std::max({done, step.start, meter.in({previous_end, step.start}).device_end});
+    const Workload load = meter.in(step);
+    const Nanos finished = std::max({done, step.end, load.device_end});
+    times.each.push_back({load, finished - done});
+    times.total += load;
+    times.total_wall += finished - done;
+    done = finished;
+    previous_end = step.end;
+  }
+  if (times.each.empty()) return times;
+
+  times.typical = medians(times.each);
+  if (times.each.size() > 1) {
+    const StepTime& first = times.each.front();
+    const StepTime later = medians(std::span(times.each).subspan(1));
+    times.first_differs = differs(first.wall, later.wall) || differs(first.load.kernels, later.load.kernels);
+    if (times.first_differs) times.typical = later;
+  }
+  return times;
+}
+
+}  // namespace hotstep

@@ -1,0 +1,26 @@
+// What each step cost.
+#pragma once
+
+#include "analysis/steps.h"
+#include "analysis/workload.h"
+
+namespace hotstep {
+
+struct StepTime {
+  Workload load;
+  // How much longer the run became: from when all earlier work was done to when the step's own was. The host's
+  // time alone misleads, since a host can queue a whole step in a fraction of the time that it takes to run.
+  Nanos wall = 0;
+};
+
+struct StepTimes {
+  std::vector<StepTime> each;
+  StepTime typical;  // Medians, without a first step that differs.
+  Workload total;
+  Nanos total_wall = 0;
+  bool first_differs = false;
+};
+
+[[nodiscard]] StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMeter& meter);
+
+}  // namespace hotstep

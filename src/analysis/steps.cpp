@@ -1,0 +1,161 @@
+#include "analysis/steps.h"
+
+#include <map>
+
+#include "analysis/pattern.h"
+#include "base/stats.h"
+
+namespace hotstep {
+namespace {
+
+HostSpans on_busiest_thread(HostSpans spans) {
+  std::map<ThreadId, std::size_t> counts;
+  for (const HostSpan& span : spans) ++counts[span.thread];
+  const auto busiest = std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  std::erase_if(spans, [&](const HostSpan& span) { return span.thread != busiest->first; });
+  return spans;
+}
+
+// Each step's core: from its first denoiser call to the end of its last scheduler step.
+std::vector<Iteration> denoising_cores(const Trace& trace, const Landmarks& marks, const HostSpans& schedulers) {
+  const ThreadId thread = schedulers.front().thread;
+  const auto before = [&](std::size_t at) {
+    return Interval{at == 0 ? 0 : schedulers[at - 1].end, schedulers[at].start};
+  };
+  // With no denoiser to look for, a stretch with a small part of the usual work had none.
+  std::vector<std::size_t> works;
+  for (std::size_t at = 0; at < schedulers.size(); ++at) works.push_back(work_in(trace, thread, before(at)));
+  const std::size_t usual_work =
+      quantile(std::vector(works.begin() + (works.size() > 2 ? 1 : 0), works.end()), 0.75).value_or(0);
+
+  std::vector<Iteration> cores;
+  for (std::size_t at = 0; at < schedulers.size(); ++at) {
+    const std::span<const HostSpan> denoisers = starting_in(marks.denoiser, before(at));
+    const bool little_work = 10 * works[at] < usual_work;
+    const bool denoised = marks.denoiser.empty() ? !little_work : !denoisers.empty();
+    if (!cores.empty() && !denoised && !marks.new_call_in(before(at))) {
+      cores.back().end = schedulers[at].end;
+    } else {
+      cores.push_back({{denoisers.empty() ? schedulers[at].start : denoisers.front().start, schedulers[at].end}});
+    }
+  }
+  return cores;
+}
+
+// A loop ends where a pipeline call does, or where the frame that held the steps so far returns.
+void number_loops(const Trace& trace, const Landmarks& marks, ThreadId thread, std::vector<Iteration>& cores) {
+  std::vector<int> depths{0};
+  for (std::size_t at = 1; at < cores.size(); ++at) {
+    depths.push_back(trace.frames.depth(trace.frames.enclosing(thread, {cores[at - 1].start, cores[at].end})));
+  }
+  depths.push_back(0);
+  for (std::size_t at = 1; at < cores.size(); ++at) {
+    const bool returned = depths[at] < std::max(depths[at - 1], depths[at + 1]);
+    const bool new_call = marks.new_call_in({cores[at - 1].end, cores[at].start});
+    cores[at].loop = cores[at - 1].loop + static_cast<std::size_t>(returned || new_call);
+  }
+}
+
+// Between two cores lie the tail of one step and the head of the next. The head is what also precedes the first core,
+// and the last step's tail is what also follows the core before it.
+class StepWidener {
+ public:
+  StepWidener(const Trace& trace, ThreadId thread) : trace_(trace), thread_(thread) {}
+
+  void widen(std::span<Iteration> steps, Interval room) const {
+    if (steps.size() < 2) return;
+    HostSpans head = sequence_in(trace_, thread_, {room.start, steps.front().start});
+    HostSpans between;
+    for (std::size_t at = 1; at < steps.size(); ++at) {
+      between = sequence_in(trace_, thread_, {steps[at - 1].end, steps[at].start});
+      const std::size_t shared = common_length(head.rbegin(), head.rend(), between.rbegin(), between.rend());
+      if (at == 1) {
+        head.erase(head.begin(), head.end() - static_cast<std::ptrdiff_t>(shared));
+        if (!head.empty()) steps.front().start = head.front().start;
+      }
+      if (shared > 0) steps[at].start = between[between.size() - shared].start;
+      steps[at - 1].end = steps[at].start;
+      between.resize(between.size() - shared);
+    }
+    const HostSpans after = sequence_in(trace_, thread_, {steps.back().end, room.end});
+    const std::size_t shared = common_length(after.begin(), after.end(), between.begin(), between.end());
+    if (shared > 0) steps.back().end = after[shared - 1].end;
+  }
+
+ private:
+  template <class A, class B>
+  [[nodiscard]] std::size_t common_length(A first, A last, B other, B other_last) const {
+    const auto same = [&](const HostSpan& a, const HostSpan& b) {
+      return trace_.group(a.name) == trace_.group(b.name);
+    };
+    return static_cast<std::size_t>(std::mismatch(first, last, other, other_last, same).first - first);
+  }
+
+  const Trace& trace_;
+  ThreadId thread_;
+};
+
+Loop loop_around(const Trace& trace, const Landmarks& marks, StepSource source, const HostSpan& first_marker,
+                 std::vector<Iteration> steps) {
+  number_loops(trace, marks, first_marker.thread, steps);
+  const StepWidener widener(trace, first_marker.thread);
+  for (std::size_t first = 0, last = 0; first < steps.size(); first = last) {
+    while (last < steps.size() && steps[last].loop == steps[first].loop) ++last;
+    const Interval room{first == 0 ? 0 : steps[first - 1].end, last == steps.size() ? trace.wall : steps[last].start};
+    widener.widen(std::span(steps).subspan(first, last - first), room);
+  }
+  return {source, first_marker.name, first_marker.thread, std::move(steps)};
+}
+
+template <class Intervals>
+std::vector<Iteration> as_steps(const Intervals& intervals) {
+  std::vector<Iteration> steps;
+  steps.reserve(intervals.size());
+  for (const Interval& interval : intervals) steps.push_back({interval});
+  return steps;
+}
+
+// The last prof.step() opens a step that only the profiler's stop fills.
+HostSpans real_profiler_steps(const Trace& trace, const Landmarks& marks) {
+  HostSpans steps = on_busiest_thread(marks.profiler_steps);
+  if (steps.size() < 2) return steps;
+  const auto work = [&](const HostSpan& step) { return work_in(trace, step.thread, step); };
+  const HostSpan& previous = steps[steps.size() - 2];
+  if (work(steps.back()) <= 2 && work(previous) > 2 * work(steps.back())) steps.pop_back();
+  return steps;
+}
+
+}  // namespace
+
+std::optional<std::size_t> Loop::step_at(Nanos time) const {
+  const auto found = std::ranges::upper_bound(steps, time, {}, &Iteration::end);
+  if (found == steps.end() || !found->holds(time)) return std::nullopt;
+  return static_cast<std::size_t>(found - steps.begin());
+}
+
+Loop find_loop(const Trace& trace, const Locator& locator, const Landmarks& marks, const std::string& marker) {
+  if (!marker.empty()) {
+    const HostSpans found = on_busiest_thread(find_spans(trace, NameSet::containing(trace, marker)));
+    if (found.empty()) refuse_unmatched(trace, "--step-marker", marker);
+    return loop_around(trace, marks, StepSource::kMarker, found.front(), as_steps(found));
+  }
+  if (!marks.scheduler.empty()) {
+    const HostSpans schedulers = on_busiest_thread(marks.scheduler);
+    const StepSource source = marks.scheduler_is_annotated ? StepSource::kSchedulerLabel : StepSource::kSchedulerFrames;
+    return loop_around(trace, marks, source, schedulers.front(), denoising_cores(trace, marks, schedulers));
+  }
+
+  const HostSpans profiler_steps = real_profiler_steps(trace, marks);
+  const bool encloses_sampler = profiler_steps.size() == 1 && marks.denoiser.size() > 1;
+  if (profiler_steps.empty() || encloses_sampler) {
+    const Pattern pattern = find_pattern(trace, locator.main_thread());
+    if (!pattern.iterations.empty()) {
+      return {StepSource::kPattern, pattern.anchor, locator.main_thread(), as_steps(pattern.iterations)};
+    }
+  }
+  if (profiler_steps.empty()) return {};
+  const HostSpan& first = profiler_steps.front();
+  return {StepSource::kProfilerSteps, trace.group(first.name), first.thread, as_steps(profiler_steps)};
+}
+
+}  // namespace hotstep

@@ -1,0 +1,10 @@
+// Each adds one command, whose callback does the work and throws Error on failure.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+namespace hotstep::cli {
+
+void add_report(CLI::App& app);
+
+}  // namespace hotstep::cli

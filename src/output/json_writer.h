@@ -1,0 +1,75 @@
+// Writes indented JSON that is always valid UTF-8 and safe to show on a terminal.
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/time.h"
+
+namespace hotstep {
+
+struct Micros {
+  Nanos time;
+};
+
+class JsonWriter {
+ public:
+  // Each takes a key inside an object, and an empty key inside an array or at the top.
+  template <class Body>
+  void object(std::string_view key, const Body& body) {
+    open(key, '{');
+    body();
+    close('}');
+  }
+
+  template <class Items, class WriteItem>
+  void values(std::string_view key, const Items& items, const WriteItem& write_item) {
+    open(key, '[');
+    for (const auto& item : items) write_item(item);
+    close(']');
+  }
+
+  template <class Items, class WriteFields>
+  void objects(std::string_view key, const Items& items, const WriteFields& write_fields) {
+    values(key, items, [&](const auto& item) { object({}, [&] { write_fields(item); }); });
+  }
+
+  void field(std::string_view key, std::nullopt_t /*unknown*/) { raw(key, "null"); }
+  void field(std::string_view key, std::string_view text);
+  void field(std::string_view key, double number);
+  void field(std::string_view key, Micros time);  // Exact to the nanosecond.
+
+  template <std::integral T>
+  void field(std::string_view key, T number) {
+    if constexpr (std::same_as<T, bool>) {
+      raw(key, number ? "true" : "false");
+    } else {
+      raw(key, std::to_string(number));
+    }
+  }
+
+  template <class T>
+  void field(std::string_view key, const std::optional<T>& value) {
+    value ? field(key, *value) : field(key, std::nullopt);
+  }
+
+  template <class T>
+  void field_if(bool is_known, std::string_view key, const T& value) {
+    is_known ? field(key, value) : field(key, std::nullopt);
+  }
+
+  [[nodiscard]] std::string finish() { return std::move(out_) + '\n'; }
+
+ private:
+  void open(std::string_view key, char bracket);
+  void close(char bracket);
+  void raw(std::string_view key, std::string_view token);
+
+  std::string out_;
+  std::size_t depth_ = 0;
+  bool first_ = true;
+};
+
+}  // namespace hotstep
