@@ -1,0 +1,48 @@
+// Any bytes, through the reader to every kind of output. An Error is a right answer; nothing else is.
+#include "rules/report.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "import/kineto/reader.h"
+#include "output/json.h"
+#include "output/text.h"
+
+namespace {
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+void require_printable(std::string text) {
+  std::erase(text, '\n');
+  require(hotstep::printable(text) == text);
+}
+
+void require_sums(const hotstep::Analysis& analysis) {
+  hotstep::Nanos host = 0;
+  for (const hotstep::Phase& phase : analysis.phases.list) host += phase.load.host;
+  require(host == analysis.trace.wall);
+  const hotstep::Gaps& gaps = analysis.gaps;
+  require(!analysis.has_device() || gaps.host + gaps.queued + gaps.unknown == analysis.device.total.idle);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace hotstep;
+  try {
+    const Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
+                                           {.max_memory_mib = 64, .run_bytes = 512});
+    const Analysis analysis(trace, {});
+    require_sums(analysis);
+    const Report report = make_report(analysis);
+    require_printable(report_json(report));
+    require_printable(report_text(report, "input", {.verbose = size % 2 == 0}));
+    require_printable(warnings_text(trace.warnings, {}));
+  } catch (const Error& error) {
+    require(!std::string_view(error.what()).empty());
+  }
+  return 0;
+}

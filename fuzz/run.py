@@ -1,0 +1,126 @@
+"""Runs every fuzz target side by side: `run.py BUILD_FOLDER [--fresh] [libFuzzer flags]`."""
+
+import argparse
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "bench"))
+
+from simulation import Run  # noqa: E402
+
+WORDS = [
+    "ph",
+    "cat",
+    "name",
+    "pid",
+    "tid",
+    "ts",
+    "dur",
+    "args",
+    "X",
+    "i",
+    "traceEvents",
+    "correlation",
+    "stream",
+    "bytes",
+    "kind",
+    "CallFrom",
+    "Bytes",
+    "[memory]",
+    "kernel",
+    "cpu_op",
+    "user_annotation",
+    "python_function",
+    "cuda_runtime",
+    "cuda_driver",
+    "gpu_memcpy",
+    "gpu_memset",
+    "cuda_sync",
+    "Trace",
+    "overhead",
+    "hpu_op",
+    "mtia_ccp_events",
+    "Operator",
+    "ProfilerStep#1",
+    "scheduler_step",
+    "transformer_forward",
+    "pipeline_call",
+    "encode_prompt",
+    "vae_decode",
+    "cudaGraphLaunch",
+    "cudaMalloc",
+    "cudaFree",
+    "cudaStreamBeginCapture",
+    "cudaStreamEndCapture",
+    "hipMemcpyWithStream",
+    "ncclKernel",
+    "deviceProperties",
+    "distributedInfo",
+    "enumerate(DataLoader)#x",
+]
+
+
+def seed_runs() -> list[Run]:
+    loop = Run()
+    for _ in range(3):
+        with loop.frame("nn.Module: UNet_0"):
+            loop.compute("aten::mm", 300)
+        with loop.frame("app/scheduler.py(9): step"):
+            loop.item()
+            loop.allocate(1 << 21)
+    streams = Run(sync_events=True)
+    streams.queue_before_window([50])
+    with streams.label("ProfilerStep#1"):
+        streams.launch_graph([5, 5])
+        with streams.autograd_thread(), streams.op("autograd::engine::evaluate_function: MmBackward0"):
+            streams.stream_wait_event(9, streams.record_event())
+            streams.launch("ncclKernel_AllReduce", 400, stream=9)
+        streams.synchronize_event(streams.record_event(9))
+    return [loop.finish(), streams.finish()]
+
+
+def write_seeds(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, run in enumerate(seed_runs()):
+        text = run.write(folder / f"run{number}.json").read_text()
+        (folder / f"run{number}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
+        (folder / f"early{number}.json").write_text(text.replace('"ts": 2000000000', '"ts": 1'))
+        (folder / f"broken{number}.json").write_text(text.replace("aten::", 'a"\\q\x01').replace(".25", ",25")[:-60])
+    (folder / "wide.json").write_text(json.dumps(seed_runs()[1].events[:4]), encoding="utf-16")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--fresh", action="store_true", help="start from the seeds alone")
+    options, flags = parser.parse_known_args()
+
+    work = options.build / ("fuzzing-fresh" if options.fresh else "fuzzing")
+    if options.fresh:
+        shutil.rmtree(work, ignore_errors=True)
+    running = []
+    for target in sorted(source.stem for source in HERE.glob("*.cpp")):
+        write_seeds(work / target)
+        (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
+        command = [options.build / f"fuzz_{target}", work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
+        command += ["-timeout=20", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
+        log = work / f"{target}.log"
+        with log.open("w") as output:
+            running.append((target, log, subprocess.Popen(command, stderr=output)))
+
+    failed = False
+    for target, log, process in running:
+        failed |= process.wait() != 0
+        lines = log.read_text(errors="replace").splitlines()
+        print(f"fuzz {target}:", "\n".join(lines[-60:]) if process.returncode else lines[-1])
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+#include "analysis/kernel_name.h"
+#include "base/text.h"
+#include "base/threads.h"
+#include "base/units.h"
+#include "import/json/scalars.h"
+#include "support.h"
+
+namespace hotstep::test {
+namespace {
+
+using testing::ElementsAre;
+
+TEST(IntervalSet, JoinsOverlapsAndFindsHoles) {
+  const IntervalSet set({{50, 60}, {0, 10}, {5, 20}, {30, 30}, {20, 25}});
+  EXPECT_EQ(set.length(), 35);
+  EXPECT_EQ(set.overlap({20, 55}), 10);
+  EXPECT_TRUE(set.holds(0));
+  EXPECT_FALSE(set.holds(25));
+  const IntervalSet holes = set.holes_in({10, 70});
+  EXPECT_THAT(std::vector(holes.parts().begin(), holes.parts().end()), ElementsAre(Interval{25, 50}, Interval{60, 70}));
+}
+
+TEST(StringPool, KeepsIdsAndViewsAsItGrows) {
+  StringPool pool;
+  const std::string_view first = pool[pool.intern("first")];
+  for (int round = 0; round < 2; ++round) {
+    for (std::size_t n = 0; n < 20'000; ++n) ASSERT_EQ(row(pool.intern(std::to_string(n))), n + 1);
+  }
+  EXPECT_EQ(first, "first");
+}
+
+TEST(Threads, RethrowTheFirstFailure) {
+  const auto fail_late = [](std::size_t index) {
+    if (index >= 3) throw Error(std::to_string(index));
+  };
+  EXPECT_THAT([&] { parallel_for(8, 4, fail_late); }, testing::ThrowsMessage<Error>("3"));
+}
+
+TEST(Times, KeepEveryNanosecond) {
+  EXPECT_EQ(json::to_nanos("1712867402348628.123"), 1'712'867'402'348'628'123);
+  EXPECT_EQ(json::to_nanos("6520618853994.64"), 6'520'618'853'994'640);
+  EXPECT_EQ(json::to_nanos("12"), 12'000);
+  EXPECT_EQ(json::to_nanos("0.0015"), 2);
+  EXPECT_EQ(json::to_nanos("1.7128674023486281e+15"), 1'712'867'402'348'628'100);
+  EXPECT_EQ(json::to_nanos("5e-05"), 0);
+  EXPECT_EQ(json::to_nanos("\"-3.5\""), -3500);
+  EXPECT_EQ(json::to_nanos("18446744073709551.615"), kForever);
+  for (const char* junk : {"", "null", "12a", "\"\"", "1.2.3", "1e"})
+    EXPECT_EQ(json::to_nanos(junk), std::nullopt) << junk;
+}
+
+TEST(Ids, StayDistinctPastDoubles) {
+  EXPECT_EQ(json::to_integer("9007199254740993"), 9'007'199'254'740'993);
+  EXPECT_NE(json::to_integer("18446744073709551615"), json::to_integer("18446744073709551614"));
+  EXPECT_EQ(json::to_integer("\"7.0\""), 7);
+  EXPECT_EQ(json::to_integer("7.5"), std::nullopt);
+}
+
+TEST(Text, UnescapesSurrogates) {
+  EXPECT_EQ(json::unescape(R"(a\"\\\n\u00e9\ud83d\ude00\ud800!)"), "a\"\\\n\xc3\xa9\xf0\x9f\x98\x80\xef\xbf\xbd!");
+}
+
+TEST(Text, SpellsOutWhatSteersATerminal) {
+  EXPECT_EQ(printable("a\x1b[2J\xc2\x9b\xff\xc3\xa9"), "a\\x1b[2J\\x9b\xef\xbf\xbd\xc3\xa9");
+}
+
+TEST(Units, ShowThreeDigits) {
+  EXPECT_EQ(format_time(999'700), "1.00 ms");
+  EXPECT_EQ(format_time(42'135'000), "42.1 ms");
+  EXPECT_EQ(format_time(6'500), "6.5 us");
+  EXPECT_EQ(format_bytes(std::int64_t{3} << 29), "1.50 GiB");
+  EXPECT_EQ(format_percent(99.7), "99.7%");
+  EXPECT_EQ(counted(1200, "launch"), "1,200 launches");
+}
+
+TEST(KernelNames, KeepWhatTellsThemApart) {
+  EXPECT_EQ(short_kernel_name("void at::native::vectorized_elementwise_kernel<4, at::native::(anonymous namespace)::"
+                              "GeluCUDAKernelImpl(at::TensorIteratorBase&)::{lambda()#2}, std::array<char*, 2> >(int)"),
+            "vectorized_elementwise_kernel<GeluCUDAKernelImpl>");
+  EXPECT_EQ(short_kernel_name("_ZN2ck11fmha_kernelEPf"), "fmha_kernel");
+  EXPECT_EQ(short_kernel_name("Memcpy DtoH (Device -> Pinned)"), "Memcpy DtoH (Device -> Pinned)");
+}
+
+}  // namespace
+}  // namespace hotstep::test

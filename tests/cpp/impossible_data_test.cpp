@@ -1,0 +1,128 @@
+#include "rules/report.h"
+#include "support.h"
+
+namespace hotstep::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+Trace with(std::string_view from, std::string_view to) { return read(replaced(document(three_kernels()), from, to)); }
+
+Trace with_more(const Events& more) {
+  Events events = three_kernels();
+  events.insert(events.end(), more.begin(), more.end());
+  return read(events);
+}
+
+TEST(ImpossibleData, AStrayStartIsSetAside) {
+  for (const char* start : {"0", "-5", "17", "9000000000000000"}) {
+    const Trace trace = with("3000000000420.000", start);
+    EXPECT_THAT(codes(trace), ElementsAre("stray-start")) << start;
+    EXPECT_EQ(trace.wall, 1000 * kUs);
+    EXPECT_EQ(device_time(trace), 250 * kUs);
+    EXPECT_TRUE(trace.unobserved.holds(450 * kUs));
+  }
+  EXPECT_EQ(with("3000000000400.000", "0").operators.size(), 2);
+}
+
+TEST(ImpossibleData, TimesMayCountFromZero) {
+  const Trace trace =
+      read(R"([{"ph":"X","name":"a::b","ts":0,"dur":40000000}, {"ph":"X","name":"a::c","ts":30000000,"dur":5},
+                               {"ph":"X","name":"a::c","ts":39000000,"dur":5}])");
+  EXPECT_THAT(codes(trace), IsEmpty());
+}
+
+TEST(ImpossibleData, ANegativeDurationIsNotCounted) {
+  const Trace trace = with(R"("dur": 100.000)", R"("dur": -100.000)");
+  EXPECT_THAT(codes(trace), ElementsAre("negative-duration"));
+  EXPECT_EQ(device_time(trace), 250 * kUs);
+  EXPECT_EQ(with(R"("dur": 40.000)", R"("dur": -1)").operators.duration(SpanId{}), 0);
+}
+
+TEST(ImpossibleData, AnEndlessSpanDoesNotSetTheWall) {
+  for (const char* duration : {"9223372036854775.807", "18446744073709551.615", "4294967295", "1e30"}) {
+    for (const char* victim : {"40.000", "5.000", "50.000"}) {
+      const Trace trace = with(fmt::format("\"dur\": {}", victim), fmt::format("\"dur\": {}", duration));
+      EXPECT_THAT(codes(trace), ElementsAre("endless-duration")) << duration << " " << victim;
+      EXPECT_EQ(trace.wall, 1000 * kUs);
+    }
+  }
+}
+
+TEST(ImpossibleData, AHungKernelThatTheHostWaitsForIsReal) {
+  const Trace trace = with_more(
+      {launch(800, 4), kernel("hung", 810, 600'000'000, 4), call("cudaDeviceSynchronize", 900, 600'000'000, 5)});
+  EXPECT_THAT(codes(trace), IsEmpty());
+  EXPECT_GT(trace.wall, 600 * kSecond);
+}
+
+TEST(ImpossibleData, AKernelThatOverrunsLaterWorkIsSetAside) {
+  for (const char* duration : {"500", "1600000"}) {
+    const Trace trace = with(R"("dur": 200.000)", fmt::format("\"dur\": {}", duration));
+    EXPECT_THAT(codes(trace), ElementsAre("overrun"));
+    EXPECT_EQ(trace.wall, 1000 * kUs);
+    EXPECT_EQ(device_time(trace), 150 * kUs);
+    EXPECT_EQ(Analysis(trace, {}).gaps.unknown, 310 * kUs);
+  }
+}
+
+TEST(ImpossibleData, AKernelBeforeItsLaunchIsMovedAndLatencyWithheld) {
+  for (const char* start : {"3000000000350", "3000000000150", "2999999990000"}) {
+    const Trace trace = with("3000000000420", start);
+    EXPECT_THAT(codes(trace), ElementsAre("kernel-before-launch")) << start;
+    EXPECT_EQ(trace.device_ops[DeviceOpId{1}].interval(), (Interval{410 * kUs, 510 * kUs}));
+    EXPECT_EQ(trace.wall, 1000 * kUs);
+    EXPECT_FALSE(Analysis(trace, {}).launches.latency);
+  }
+}
+
+TEST(ImpossibleData, SlightSkewIsNamedButNotRepaired) {
+  const Trace trace = with("3000000000420", "3000000000405");
+  ASSERT_THAT(codes(trace), ElementsAre("clock-skew"));
+  EXPECT_FALSE(trace.warnings.front().repaired);
+}
+
+TEST(ImpossibleData, LostKernelsDoNotReadAsAnIdleDevice) {
+  for (const char* name : {"cudaLaunchKernel", "hipGraphLaunch"}) {
+    const Trace trace =
+        read({launch(0, 1), kernel("k", 10, 100, 1), call(name, 50, 5, 2), call("cudaDeviceSynchronize", 60, 940, 3)});
+    ASSERT_THAT(codes(trace), ElementsAre("lost-kernels"));
+    const Analysis analysis(trace, {});
+    EXPECT_EQ(analysis.gaps.unknown, 890 * kUs);
+    EXPECT_EQ(analysis.gaps.host, 10 * kUs);
+    EXPECT_EQ(judge(analysis).bound, Bound::kUnknown);
+    EXPECT_EQ(check_health(analysis).front().status, Health::kNotRecorded);
+  }
+}
+
+TEST(ImpossibleData, AFullProfilerBufferDoesNotReadAsAnIdleDevice) {
+  Events events;
+  for (int n = 0; n < 100; ++n) {
+    events.push_back(op("aten::mm", 100 * n, 20));
+    if (n < 20) events.insert(events.end(), {launch(100 * n + 5, n + 1), kernel("k", 100 * n + 15, 95, n + 1)});
+  }
+  const Trace trace = read(events);
+  EXPECT_THAT(codes(trace), ElementsAre("recording-stopped"));
+  EXPECT_EQ(judge(Analysis(trace, {})).bound, Bound::kUnknown);
+
+  events.push_back(call("cudaDeviceSynchronize", 10'000, 5, 999));
+  EXPECT_THAT(codes(read(events)), IsEmpty());
+}
+
+TEST(SoundOddities, NeedNoRepair) {
+  const std::vector<Events> oddities{
+      {launch(800, 4), kernel("instant", 810, 0, 4)},
+      {launch(750, 4), kernel("starts early", 766, 30, 4)},
+      {call("cudaGraphLaunch", 790, 5, 4), kernel("node", 800, 150, 4), kernel("covered node", 810, 20, 4)},
+      {launch(750, 4), kernel("other stream", 760, 5, 4, 9)},
+      {call("cudaStreamBeginCapture", 800, 1, 4), launch(810, 5), call("cudaStreamEndCapture", 820, 1, 6)},
+      {call("cudaMemsetAsync", 800, 1, 4)},
+      {launch(800, 4), span("cuda_driver", "cuLaunchKernel", 801, 2, id(5)), kernel("k", 810, 5, 5)},
+      {launch(800, 4), span("cuda_driver", "cuLaunchKernel", 801, 2, id(4)), kernel("k", 810, 5, 4)},
+  };
+  for (const Events& oddity : oddities) EXPECT_THAT(codes(with_more(oddity)), IsEmpty()) << oddity.back();
+}
+
+}  // namespace
+}  // namespace hotstep::test
