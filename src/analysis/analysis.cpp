@@ -16,12 +16,16 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
       phases(find_phases(trace, landmarks, loop, meter, options.phases)) {
   run_together(options.threads, {
                                     [&] { gaps = explain_gaps(trace, locator, phases); },
+                                    [&] { idle_code = find_idle_code(trace, locator, landmarks, loop, meter); },
                                     [&] { python = total_python(trace, locator); },
                                     [&] { memory = measure_memory(trace, locator, loop); },
                                     [&] { operators = total_operators(trace); },
                                     [&] { steps = measure_steps(trace, loop, meter); },
                                     [&] { syncs = find_syncs(trace, locator, waits, loop); },
-                                    [&] { device = measure_device(trace); },
+                                    [&] {
+                                      device = measure_device(trace);
+                                      copies = group_copies(trace, locator, loop, phases, device);
+                                    },
                                     [&] { labels = build_label_tree(trace, locator); },
                                     [&] { kernels = total_kernels(trace, locator); },
                                 });

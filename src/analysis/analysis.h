@@ -1,7 +1,9 @@
 // Everything that is measured of one trace, before any judgement.
 #pragma once
 
+#include "analysis/copies.h"
 #include "analysis/gaps.h"
+#include "analysis/idle_code.h"
 #include "analysis/labels.h"
 #include "analysis/memory.h"
 #include "analysis/step_times.h"
@@ -44,6 +46,8 @@ struct Analysis {
   std::vector<OperatorTotal> operators;
   std::vector<KernelTotal> kernels;
   PythonTime python;
+  std::vector<CopyGroup> copies;
+  std::vector<IdleCode> idle_code;
 };
 
 }  // namespace hotstep

@@ -98,7 +98,7 @@ HostSpans infer_denoiser(const Trace& trace, const Landmarks& marks) {
 }
 
 void find_pipeline_parts(const Trace& trace, Landmarks& marks) {
-  const auto or_else = [](HostSpans found, const auto& search) { return found.empty() ? search() : found; };
+  const auto or_else = [](HostSpans found, const auto& search) { return found.empty() ? search() : std::move(found); };
   marks.pipeline_calls = or_else(labelled_any(trace, {"pipeline_call"}), [&] {
     return framed(
         trace, [](const NameInfo& name) { return name.function == "__call__" && contains(name.file, "/pipeline_"); });
@@ -162,6 +162,12 @@ Landmarks find_landmarks(const Trace& trace, const Locator& locator) {
   marks.profiler = framed(trace, [](const NameInfo& name) {
     return contains_any(name.file, {"torch/profiler/profiler.py", "torch\\profiler\\profiler.py"});
   });
+  marks.compilation =
+      find_spans(trace, {trace, [](std::string_view name, const NameInfo& info) {
+                           return name.ends_with("(dynamo_timed)") ||
+                                  (info.function == "_bench" && info.file.ends_with("triton/runtime/autotuner.py")) ||
+                                  (info.function == "compile" && info.file.ends_with("triton/compiler/compiler.py"));
+                         }});
   marks.profiler_steps = labelled(trace, [](std::string_view name) { return name.starts_with("ProfilerStep#"); });
   return marks;
 }

@@ -15,7 +15,8 @@ struct Landmarks {
   HostSpans data_loading;
   HostSpans backward;
   HostSpans optimizer;
-  HostSpans profiler;  // The profiler starting, stepping and stopping.
+  HostSpans compilation;  // Autotuning too.
+  HostSpans profiler;     // The profiler starting, stepping and stopping.
   HostSpans profiler_steps;
   bool scheduler_is_annotated = false;
 

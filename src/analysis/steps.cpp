@@ -84,7 +84,7 @@ class StepWidener {
 
  private:
   template <class A, class B>
-  [[nodiscard]] std::size_t common_length(A first, A last, B other, B other_last) const {
+  [[nodiscard]] std::size_t common_length(const A& first, const A& last, const B& other, const B& other_last) const {
     const auto same = [&](const HostSpan& a, const HostSpan& b) {
       return trace_.group(a.name) == trace_.group(b.name);
     };

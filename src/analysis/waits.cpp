@@ -3,8 +3,8 @@
 namespace hotstep {
 namespace {
 
-// The two clocks agree to about this much.
-constexpr Nanos kClockSlack = 3 * kMicrosecond;
+// On ROCm, awaited work can be stamped as ending this long after the wait returned.
+constexpr Nanos kClockSlack = 20 * kMicrosecond;
 // A host that was waiting for an operation returns within this long of its end.
 constexpr Nanos kLongestWakeUp = 100 * kMicrosecond;
 // A call that is no wait by its name must block this long to count as one.

@@ -6,5 +6,7 @@
 namespace hotstep::cli {
 
 void add_report(CLI::App& app);
+void add_whatif(CLI::App& app);
+void add_explain(CLI::App& app);
 
 }  // namespace hotstep::cli

@@ -59,7 +59,7 @@ Trace load(const std::string& path, const TraceFlags& flags, unsigned threads) {
 
 void OutputFlags::add_to(CLI::App& command) {
   command.add_flag("--json", json, "Print one JSON object in place of text");
-  command.add_flag("-v,--verbose", verbose, "Show every table in full");
+  command.add_flag("-v,--verbose", verbose, "Show everything in full");
   command.add_option("-o,--output", file, "Write the result to this file, whole or not at all")->type_name("FILE");
 }
 
@@ -84,6 +84,9 @@ void TraceFlags::add_to(CLI::App& command) {
   command.add_option("--phase", phases, "Count spans that match TEXT as the phase NAME; repeatable")
       ->type_name("NAME=TEXT")
       ->allow_extra_args(false);
+  command.add_option("--project-steps", project_steps, "Also scale savings to one call with this many steps")
+      ->type_name("N")
+      ->check(CLI::Range(1, 10'000'000).description(""));
   command.add_flag("--strict", strict, "Refuse a trace that needs repair or is incomplete");
   command.add_option("--threads", threads, "Threads to use (default: one a core, at most 16)")
       ->type_name("N")

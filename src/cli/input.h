@@ -25,6 +25,7 @@ struct TraceFlags {
   std::vector<std::string> paths;
   std::string step_marker;
   std::vector<std::string> phases;
+  std::int64_t project_steps = 0;
   unsigned threads = 0;
   std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
   bool strict = false;

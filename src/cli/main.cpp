@@ -22,6 +22,8 @@ void run(std::vector<std::string> arguments) {
   app.require_subcommand(1);
   app.footer("`hotstep trace.json.gz` is short for `hotstep report trace.json.gz`. Each command has its own --help.");
   add_report(app);
+  add_whatif(app);
+  add_explain(app);
 
   if (arguments.empty()) throw Error("name a trace, as in `hotstep trace.json.gz`; see `hotstep --help`");
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == arguments.front(); };

@@ -19,8 +19,8 @@ void add_report(CLI::App& app) {
   flags->output.add_to(command);
   command.callback([flags] {
     run_on_trace(
-        flags->trace, flags->output, [&](const Analysis& analysis, const std::string& input, unsigned /*threads*/) {
-          const Report report = make_report(analysis);
+        flags->trace, flags->output, [&](const Analysis& analysis, const std::string& input, unsigned threads) {
+          const Report report = make_report(analysis, {threads, flags->trace.project_steps});
           return flags->output.json ? report_json(report) : report_text(report, input, flags->output.text_options());
         });
   });

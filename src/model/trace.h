@@ -87,6 +87,7 @@ struct MemoryEvent {
   std::int64_t bytes = 0;       // Negative for a free.
   std::int64_t allocated = -1;  // The pool's totals afterwards; negative when not recorded.
   std::int64_t reserved = -1;
+  std::int64_t address = 0;  // 0 when not recorded.
   ThreadId thread = kNone<ThreadId>;
   PoolId pool = kNone<PoolId>;
 };

@@ -26,12 +26,63 @@ void write_place(JsonWriter& json, const Trace& trace, const Place& place) {
   json.field_if(known(place.label), "label", trace.text(place.label));
 }
 
+namespace {
+
+void write_finding(JsonWriter& json, const Report& report, const Finding& finding) {
+  const Trace& trace = report.analysis.trace;
+  json.field("rule", finding.rule);
+  json.field("severity", name_of(finding.severity.value_or(Severity::kInfo)));
+  json.field("title", finding.title);
+  write_place(json, trace, finding.place);
+  json.field("evidence", finding.evidence);
+  json.field("observed_us", Micros{finding.observed});
+  write_saving(json, trace, finding.prediction, report.projection);
+  finding.edits.empty() ? json.field("whatif", std::nullopt)
+                        : json.strings("whatif", replay::as_arguments(finding.edits));
+  json.field_if(!finding.prediction, "unpriced_because", finding.unpriced);
+  json.field("by_design", finding.by_design);
+  json.field("fix", finding.fix);
+}
+
+void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& summary) {
+  const Trace& trace = report.analysis.trace;
+  write_fidelity(json, trace, summary.fidelity);
+  json.object("combined", [&] {
+    write_saving(json, trace, summary.combined, report.projection);
+    json.strings("whatif", replay::as_arguments(summary.all_edits));
+  });
+  json.field_if(report.analysis.has_device(), "device_bound_limit_us", Micros{summary.device_bound_limit});
+  write_projection(json, report.projection);
+  write_critical_path(json, trace, summary.path);
+}
+
+}  // namespace
+
 std::string report_json(const Report& report) {
   JsonWriter json;
   json.object({}, [&] {
     write_preamble(json, report.analysis.trace.warnings);
-    json.values("findings", std::vector<int>{}, [](int) {});
-    json.object("trace", [&] { write_trace(json, report); });
+    json.objects("findings", report.findings, [&](const Finding& finding) { write_finding(json, report, finding); });
+    json.object("trace", [&] {
+      write_trace(json, report);
+      if (!report.replay) return json.field("replay", std::nullopt);
+      json.object("replay", [&] { write_replay(json, report, *report.replay); });
+    });
+  });
+  return json.finish();
+}
+
+std::string rules_json(std::span<const Rule* const> rules) {
+  JsonWriter json;
+  json.object({}, [&] {
+    write_preamble(json, {});
+    json.objects("rules", rules, [&](const Rule* rule) {
+      json.field("rule", rule->id);
+      json.field("what", rule->what);
+      json.field("why", rule->why);
+      json.field("fix", rule->fix);
+      json.field("silent", rule->silent);
+    });
   });
   return json.finish();
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.h"
 
@@ -34,6 +35,10 @@ class JsonWriter {
   template <class Items, class WriteFields>
   void objects(std::string_view key, const Items& items, const WriteFields& write_fields) {
     values(key, items, [&](const auto& item) { object({}, [&] { write_fields(item); }); });
+  }
+
+  void strings(std::string_view key, const std::vector<std::string>& texts) {
+    values(key, texts, [&](std::string_view text) { field({}, text); });
   }
 
   void field(std::string_view key, std::nullopt_t /*unknown*/) { raw(key, "null"); }

@@ -5,13 +5,22 @@
 
 #include "output/page.h"
 #include "rules/report.h"
+#include "rules/whatif.h"
 
 namespace hotstep {
 
 [[nodiscard]] std::string report_text(const Report& report, std::string_view input, const TextOptions& options);
+[[nodiscard]] std::string whatif_text(const WhatIf& whatif, const TextOptions& options);
+[[nodiscard]] std::string rules_text(std::span<const Rule* const> rules, const TextOptions& options);
 [[nodiscard]] std::string warnings_text(const std::vector<Warning>& warnings, const TextOptions& options);
 
-// The measurements under a report's verdict, as tables.
+// The parts of a result.
+void write_findings(Page& page, const Report& report);
 void write_measurements(Page& page, const Analysis& analysis);
+void write_critical_path(Page& page, const Trace& trace, const replay::CriticalPath& path, std::size_t rows);
+[[nodiscard]] std::string saving_text(const Trace& trace, const replay::Prediction& prediction);
+// Empty when there is nothing to split.
+[[nodiscard]] std::string split_text(const replay::Prediction& prediction, const std::optional<Projection>& projection);
+[[nodiscard]] std::string fidelity_text(const replay::Fidelity& fidelity);
 
 }  // namespace hotstep

@@ -204,7 +204,7 @@ void write_trace(JsonWriter& json, const Report& report) {
   json.object("verdict", [&] {
     json.field("kind", name_of(report.verdict.bound));
     json.field("summary", report.verdict.summary);
-    json.values("notes", report.verdict.notes, [&](const std::string& note) { json.field({}, note); });
+    json.strings("notes", report.verdict.notes);
   });
   json.objects("health", report.health, [&](const HealthLine& line) {
     json.field("check", line.check);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "analysis/analysis.h"
+#include "analysis/replay/critical_path.h"
 
 namespace hotstep {
 
@@ -13,6 +13,7 @@ namespace hotstep {
 [[nodiscard]] std::string_view name_of(IdleCause cause);
 [[nodiscard]] std::string_view name_of(CopyDirection direction);
 [[nodiscard]] std::string_view name_of(WorkKind kind);
+[[nodiscard]] std::string_view name_of(replay::PathKind kind);
 
 [[nodiscard]] inline double per_step(std::size_t count, std::size_t steps) {
   return steps == 0 ? 0 : static_cast<double>(count) / static_cast<double>(steps);

@@ -61,7 +61,7 @@ Verdict when_device_is_fed(const Analysis& analysis) {
   if (percent(analysis.gaps.queued, wall) >= kIdleOfHostBound) {
     return {Bound::kMixed,
             fmt::format("the device is idle with work already launched for {}: between short kernels, or "
-                        "waiting for something that the trace does not show.",
+                        "behind work that the trace does not show.",
                         share_of_run(analysis, analysis.gaps.queued))};
   }
   return {Bound::kDevice, fmt::format("the device is busy for {}, so only less or faster device work will help much.",
@@ -124,9 +124,7 @@ Verdict judge(const Analysis& analysis) {
     notes.push_back(
         fmt::format("Busy means that any of the {} devices is; --verbose shows each.", trace.devices.size()));
   }
-  if (!trace.frames.empty() && verdict.bound != Bound::kDevice) {
-    notes.emplace_back("with_stack slows Python down, so host times and host-side savings are upper bounds.");
-  }
+
   if (!trace.has_stacks())
     notes.emplace_back("The trace has no Python stacks; record with with_stack=True to get sites.");
   if (trace.out_of_memory_events > 0) {

@@ -38,7 +38,8 @@ std::optional<Nanos> thousandths_of(std::string_view text) {
 
 char32_t hex_unit(std::string_view text) {
   unsigned unit = kReplacementCharacter;
-  std::from_chars(text.data(), text.data() + std::min<std::size_t>(text.size(), 4), unit, 16);
+  text = text.substr(0, 4);
+  std::from_chars(text.data(), text.data() + text.size(), unit, 16);
   return unit;
 }
 

@@ -46,7 +46,10 @@ struct Scanned {
   } else if (!digits()) {
     return false;
   }
-  if (char_at(token, at) == '.' && (++at, !digits())) return false;
+  if (char_at(token, at) == '.') {
+    ++at;
+    if (!digits()) return false;
+  }
   if (at == token.size()) return true;
   if (token[at] != 'e' && token[at] != 'E') return false;
   ++at;

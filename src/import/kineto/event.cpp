@@ -113,7 +113,8 @@ std::optional<Fault> RowWriter::add_memory(const EventFields& event) {
     const std::int64_t value = integer_or(event, field, -1);
     return value < 0 || value > kMostBytes ? -1 : value;
   };
-  batch_.memory.push_back({{*time, *bytes, total(Field::kAllocated), total(Field::kReserved), lane_of(event)},
+  batch_.memory.push_back({{*time, *bytes, total(Field::kAllocated), total(Field::kReserved),
+                            integer_or(event, Field::kAddress, 0), lane_of(event)},
                            static_cast<std::int32_t>(integer_or(event, Field::kDeviceType, 0)),
                            static_cast<std::int32_t>(integer_or(event, Field::kDeviceIndex, -1))});
   return std::nullopt;

@@ -33,6 +33,7 @@ enum class Field : std::uint8_t {
   kEventRecord,
   kAllocated,
   kReserved,
+  kAddress,
   kDeviceType,
   kDeviceIndex,
   kUnused,

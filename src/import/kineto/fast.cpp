@@ -48,6 +48,7 @@ Field argument_field(const char* key) {
   if (is(key, "kind\"")) return Field::kCopyKind;
   if (is(key, "Total Allocated\"")) return Field::kAllocated;
   if (is(key, "Total Reserved\"")) return Field::kReserved;
+  if (is(key, "Addr\"")) return Field::kAddress;
   if (is(key, "Device Type\"")) return Field::kDeviceType;
   if (is(key, "Device Id\"")) return Field::kDeviceIndex;
   if (is(key, "wait_on_stream\"")) return Field::kEventStream;
@@ -118,7 +119,7 @@ class EventWalker {
         return false;
       }
       if (field != Field::kDims && field != Field::kTypes) return true;
-      token = trim({token.data(), next});
+      token = trim({token.begin(), next});
     } else if (!check_scalar(token)) {
       return false;
     }

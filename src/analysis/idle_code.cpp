@@ -1,0 +1,174 @@
+#include "analysis/idle_code.h"
+
+#include <map>
+#include <unordered_map>
+
+#include "base/text.h"
+
+namespace hotstep {
+namespace {
+
+// Decorators and comprehensions say nothing of what they run.
+bool is_useful(const NameInfo& name) {
+  return name.editable &&
+         !is_any(name.function, {"wrapper", "wrapped", "inner", "decorated", "decorator", "new_forward", "<lambda>",
+                                 "<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>"});
+}
+
+// Answers for spans in the order of their starts, in amortised constant time.
+class Feeding {
+ public:
+  explicit Feeding(const IntervalSet& times) : next_(times.parts().begin()), end_(times.parts().end()) {}
+
+  bool during(Interval span) {
+    while (next_ != end_ && next_->end <= span.start) ++next_;
+    return next_ != end_ && next_->start < span.end;
+  }
+
+ private:
+  std::span<const Interval>::iterator next_;
+  std::span<const Interval>::iterator end_;
+};
+
+// When the host launches or waits, and when it does what other rules report.
+IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const WorkloadMeter& meter) {
+  std::vector<Interval> times;
+  for (const Call& call : trace.calls) {
+    const bool tries_to = call.role == CallRole::kLaunch || call.role == CallRole::kGraphLaunch;
+    if (call.launches() || tries_to) times.push_back({call.start, call.start + 1});
+  }
+  if (times.empty()) {
+    for (const Nanos start : trace.operators.start) times.push_back({start, start + 1});
+  }
+  times.insert(times.end(), meter.waiting().parts().begin(), meter.waiting().parts().end());
+  for (const HostSpans* owned : {&marks.data_loading, &marks.compilation, &marks.profiler}) {
+    times.insert(times.end(), owned->begin(), owned->end());
+  }
+  return IntervalSet(std::move(times));
+}
+
+class IdleCodeFinder {
+ public:
+  IdleCodeFinder(const Trace& trace, const Locator& locator, const Loop& loop, IntervalSet feeding)
+      : trace_(trace),
+        locator_(locator),
+        loop_(loop),
+        main_(locator.main_thread()),
+        feeding_(std::move(feeding)),
+        feeds_(trace) {}
+
+  void scan_frames() {
+    const SpanTable& frames = trace_.frames;
+    const NameSet useful(trace_, [](std::string_view, const NameInfo& name) { return is_useful(name); });
+    Feeding feeding(feeding_);
+    Nanos taken_until = 0;
+    // A library call that user code makes directly, unless the user's own code inside it takes most of it.
+    SpanId library_call = kNone<SpanId>;
+    Nanos useful_inside = 0;
+    const auto settle_library_call = [&] {
+      if (known(library_call) && 2 * useful_inside < frames.duration(library_call)) add(frames, library_call, false);
+      library_call = kNone<SpanId>;
+    };
+    for (const SpanId id : frames.of_thread[main_]) {
+      if (known(library_call) && frames.start[id] >= frames.end[library_call]) settle_library_call();
+      if (feeding.during(frames.interval(id))) {
+        feeds_.add(frames.name[id]);
+      } else if (frames.start[id] < taken_until || 10 * frames.duration(id) > 9 * trace_.wall) {
+        continue;
+      } else if (useful(frames.name[id])) {
+        add(frames, id, true);
+        taken_until = frames.end[id];
+        useful_inside += frames.duration(id);
+      } else if (!known(library_call) && known(frames.parent[id]) &&
+                 trace_.names[frames.name[frames.parent[id]]].editable) {
+        library_call = id;
+        useful_inside = 0;
+      }
+    }
+    settle_library_call();
+  }
+
+  template <class IsCandidate>
+  void scan(const SpanTable& table, const IsCandidate& is_candidate) {
+    const NameSet candidates(trace_, [&](std::string_view name, const NameInfo&) { return is_candidate(name); });
+    const IntervalSet taken(taken_);
+    Feeding feeding(feeding_);
+    Nanos taken_until = 0;
+    for (const SpanId id : table.of_thread[main_]) {
+      if (!candidates(table.name[id])) continue;
+      if (feeding.during(table.interval(id))) {
+        feeds_.add(table.name[id]);
+      } else if (table.start[id] >= taken_until && !taken.holds(table.start[id])) {
+        add(table, id, false);
+        taken_until = table.end[id];
+      }
+    }
+  }
+
+  std::vector<IdleCode> finish() {
+    std::vector<IdleCode> found;
+    for (auto& [key, code] : by_function_) {
+      if (std::ranges::any_of(code.names, feeds_)) continue;
+      if (code.place == Place{}) code.place = locator_.place_at(main_, code.longest.start + code.longest.length() / 2);
+      found.push_back(std::move(code));
+    }
+    std::ranges::stable_sort(found, std::greater{}, &IdleCode::time);
+    return found;
+  }
+
+ private:
+  void add(const SpanTable& table, SpanId id, bool is_site) {
+    const auto [entry, is_new] = by_name_.try_emplace(table.name[id]);
+    if (is_new) {
+      const NameInfo& name = trace_.names[table.name[id]];
+      const SpanId parent = table.parent[id];
+      const bool resumed =
+          known(parent) && is_any(trace_.names[table.name[parent]].function, {"next", "send", "throw"});
+      const bool by_function = name.kind == FrameKind::kFunction && (resumed || !name.editable);
+      entry->second = &by_function_[by_function ? Key{name.file, name.function} : Key{trace_.text(name.group), ""}];
+      entry->second->names.push_back(table.name[id]);
+      if (is_site && entry->second->place == Place{}) entry->second->place = {table.name[id]};
+    }
+    IdleCode& code = *entry->second;
+    ++code.calls;
+    code.time += table.duration(id);
+    code.time_in_loop += loop_.step_at(table.start[id]) ? table.duration(id) : 0;
+    if (table.duration(id) > code.longest.length()) code.longest = table.interval(id);
+    if (is_site || &table == &trace_.annotations) taken_.push_back(table.interval(id));
+  }
+
+  using Key = std::pair<std::string_view, std::string_view>;
+  const Trace& trace_;
+  const Locator& locator_;
+  const Loop& loop_;
+  ThreadId main_;
+  IntervalSet feeding_;
+  NameSet feeds_;
+  std::map<Key, IdleCode> by_function_;
+  std::unordered_map<StringId, IdleCode*> by_name_;
+  std::vector<Interval> taken_;
+};
+
+}  // namespace
+
+std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
+                                     const Loop& loop, const WorkloadMeter& meter) {
+  // In a file that was cut short, any call may have launched something that is not in it.
+  if (!known(locator.main_thread()) || trace.cut_short || (trace.calls.empty() && !trace.device_ops.empty())) return {};
+  IdleCodeFinder finder(trace, locator, loop, feeding_times(trace, marks, meter));
+  finder.scan_frames();
+  const bool has_frames = !trace.frames.empty();
+  if (!has_frames) {
+    // A label around a wait for another thread, which the trace may not even hold, is no overhead.
+    finder.scan(trace.annotations, [](std::string_view name) {
+      return !is_machinery_label(name) && !contains_any(lowercase(name), {"backward", "wait", "nccl:", "gloo:"});
+    });
+  }
+  const bool has_device = !trace.device_ops.empty();
+  finder.scan(trace.operators, [&](std::string_view name) {
+    return name == "TorchDynamo Cache Lookup" || (!has_frames && has_device && name.starts_with("aten::"));
+  });
+  return finder.finish();
+}
+
+}  // namespace hotstep

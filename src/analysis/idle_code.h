@@ -1,0 +1,25 @@
+// Finds the code on the main thread that gives the device nothing to do. In a run with no device, that is the code
+// that runs no operator.
+#pragma once
+
+#include "analysis/landmarks.h"
+#include "analysis/steps.h"
+#include "analysis/workload.h"
+
+namespace hotstep {
+
+// One function, label or operator, none of whose calls launches or waits.
+struct IdleCode {
+  std::vector<StringId> names;  // A generator has one for each place at which it resumes.
+  Place place;
+  std::size_t calls = 0;
+  Nanos time = 0;
+  Nanos time_in_loop = 0;
+  Interval longest;
+};
+
+// Each stretch is named by its outermost useful span, and counts once. Longest first.
+[[nodiscard]] std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
+                                                   const Loop& loop, const WorkloadMeter& meter);
+
+}  // namespace hotstep

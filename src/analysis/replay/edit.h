@@ -1,0 +1,30 @@
+// A change to the run that the replay can try.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace hotstep::replay {
+
+inline constexpr double kRemoved = std::numeric_limits<double>::infinity();
+
+struct Edit {
+  enum class Kind : std::uint8_t { kDropSync, kDropSyncId, kHostSpeedup, kDeviceSpeedup, kGraph };
+
+  Kind kind;
+  std::string text;  // Part of a name; for kDropSyncId, the number of a group of syncs.
+  double factor = 1;
+
+  bool operator==(const Edit&) const = default;
+};
+using Edits = std::vector<Edit>;
+
+[[nodiscard]] std::string_view flag_of(Edit::Kind kind);
+// `value` is what follows the flag on the command line. Throws Error when it is malformed.
+[[nodiscard]] Edit parse_edit(Edit::Kind kind, const std::string& value);
+// The command-line words that parse to `edits`.
+[[nodiscard]] std::vector<std::string> as_arguments(const Edits& edits);
+
+}  // namespace hotstep::replay

@@ -1,0 +1,102 @@
+#include "analysis/replay/model.h"
+
+#include <numeric>
+
+#include "base/stats.h"
+
+namespace hotstep::replay {
+namespace {
+
+Nanos unexplained_on_path(const Graph& graph, const Schedule& schedule) {
+  Nanos total = 0;
+  for (auto id = id_at<NodeId>(graph.nodes.size() - 1); known(id);) {
+    const Node& node = graph.nodes[id];
+    total += node.unexplained;
+    const Edge* const edge = schedule.cause_of(node).edge;
+    id = edge != nullptr ? edge->from : node.previous;
+  }
+  return total;
+}
+
+Fidelity compare_with_recording(const Trace& trace, const Graph& graph, const Schedule& schedule) {
+  std::vector<Nanos> errors;
+  errors.reserve(trace.device_ops.size());
+  for (const NodeId id : graph.nodes.ids()) {
+    const DeviceOpId op = graph.nodes[id].op;
+    if (known(op)) errors.push_back(std::abs(schedule.end_of(id) - trace.device_ops[op].end));
+  }
+  Fidelity fidelity{schedule.wall(), percent(schedule.wall() - trace.wall, trace.wall)};
+  if (const std::optional<Nanos> error = quantile(std::move(errors), 0.95))
+    fidelity.op_start_p95_pct = percent(*error, trace.wall);
+  fidelity.unexplained_pct = percent(unexplained_on_path(graph, schedule), trace.wall);
+  return fidelity;
+}
+
+}  // namespace
+
+bool Fidelity::is_poor() const {
+  return std::abs(wall_error_pct) > 2 || op_start_p95_pct.value_or(0) > 5 || unexplained_pct > 5;
+}
+
+Model::Model(const Analysis& analysis) : analysis_(analysis), graph_(build_graph(analysis)) {
+  const Scenario unchanged = resolve(analysis, graph_, {});
+  const Schedule schedule(analysis.trace, graph_, unchanged);
+  fidelity_ = compare_with_recording(analysis.trace, graph_, schedule);
+  step_ends_ = step_ends(schedule);
+  wall_split_ = split(schedule.wall(), step_ends_);
+}
+
+std::optional<std::string> Model::obstacle(const Analysis& analysis) {
+  const Trace& trace = analysis.trace;
+  if (analysis.has_device() && !analysis.has_launches()) return "device work cannot be linked to its launches";
+  const bool all_lost =
+      !analysis.has_device() && (trace.cut_short || std::ranges::any_of(trace.calls, &Call::launches));
+  if (all_lost || percent(analysis.device.unknown, trace.wall) >= 5)
+    return "too much device work is missing from the trace";
+  return std::nullopt;
+}
+
+Prediction Model::predict(const Edits& edits) const {
+  const Scenario scenario = resolve(analysis_, graph_, edits);
+  const Schedule schedule(analysis_.trace, graph_, scenario);
+  std::vector<Nanos> saved = step_ends(schedule);
+  std::ranges::transform(step_ends_, saved, saved.begin(), std::minus{});
+  const Nanos saving = fidelity_.replayed - schedule.wall();
+  return {schedule.wall(), saving, split(saving, saved), scenario.notes};
+}
+
+CriticalPath Model::critical_path(const Edits& edits) const {
+  const Scenario scenario = resolve(analysis_, graph_, edits);
+  return find_critical_path(analysis_, graph_, scenario, Schedule(analysis_.trace, graph_, scenario));
+}
+
+Nanos Model::device_bound_limit() const {
+  const Scenario scenario = ideal_host(analysis_);
+  return Schedule(analysis_.trace, graph_, scenario).wall();
+}
+
+std::vector<Nanos> Model::step_ends(const Schedule& schedule) const {
+  std::vector<Nanos> ends;
+  ends.reserve(graph_.step_ends.size());
+  for (const NodeId node : graph_.step_ends) ends.push_back(schedule.end_of(node));
+  return ends;
+}
+
+// `by_step_end` says how much of `total` had built up by the end of each step.
+std::optional<PerCall> Model::split(Nanos total, const std::vector<Nanos>& by_step_end) const {
+  const Loop& loop = analysis_.loop;
+  std::vector<Nanos> gains;
+  for (std::size_t at = 1; at < by_step_end.size(); ++at) {
+    if (loop.steps[at].loop == loop.steps[at - 1].loop) gains.push_back(by_step_end[at] - by_step_end[at - 1]);
+  }
+  if (gains.empty()) return std::nullopt;
+  std::ranges::sort(gains);
+  const Nanos later_steps = std::ssize(gains);
+  const Nanos usual = std::midpoint(gains[(gains.size() - 1) / 2], gains[gains.size() / 2]);
+  // Time gained in the loop can be lost again after it.
+  const Nanos per_step =
+      std::clamp(usual, std::min<Nanos>(0, total / later_steps), std::max<Nanos>(0, total / later_steps));
+  return PerCall{(total - per_step * later_steps) / static_cast<Nanos>(loop.calls()), per_step};
+}
+
+}  // namespace hotstep::replay

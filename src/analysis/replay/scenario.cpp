@@ -1,0 +1,241 @@
+#include "analysis/replay/scenario.h"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/units.h"
+
+namespace hotstep::replay {
+namespace {
+
+constexpr Nanos kGraphLaunchCost = 10 * kMicrosecond;
+constexpr double kSlowestScale = 1000;  // Keeps stacked slow-downs within the range of Nanos.
+
+// Where on each thread an edit applies.
+using Cover = std::map<ThreadId, IntervalSet>;
+
+class Resolver {
+ public:
+  Resolver(const Analysis& analysis, const Graph& graph)
+      : analysis_(analysis), trace_(analysis.trace), graph_(graph), main_(analysis.locator.main_thread()) {}
+
+  void apply(const Edit& edit) {
+    if (edit.kind == Edit::Kind::kDropSyncId) return drop_group(edit.text);
+    const NameSet names = NameSet::containing(trace_, edit.text);
+    const HostSpans spans = matching_spans(names);
+    const bool names_device_work = std::ranges::any_of(trace_.device_ops, names, &DeviceOp::name);
+    if (spans.empty() && names_device_work && edit.kind != Edit::Kind::kDeviceSpeedup) {
+      throw Error(fmt::format("{} '{}' matches device work only, and this edit needs a host span", flag_of(edit.kind),
+                              edit.text));
+    }
+    if (spans.empty() && !names_device_work) refuse_unmatched(trace_, flag_of(edit.kind), edit.text);
+
+    std::size_t changed = 0;
+    std::string_view unchanged;
+    if (edit.kind == Edit::Kind::kDropSync) {
+      changed = drop_waits(cover_of(spans));
+      unchanged = "hold no host wait";
+    } else if (edit.kind == Edit::Kind::kHostSpeedup) {
+      changed = speed_up_host(cover_of(spans), 1 / edit.factor);
+      unchanged = "are on a thread that launches nothing and that nothing is seen to wait for";
+    } else if (edit.kind == Edit::Kind::kDeviceSpeedup) {
+      changed = speed_up_device(names, cover_of(spans), 1 / edit.factor);
+      unchanged = "launch no device work";
+    } else {
+      changed = launch_as_graphs(spans);
+      unchanged = "launch no device work, or do so as a graph already";
+    }
+    if (changed == 0) {
+      scenario_.notes.push_back(
+          fmt::format("{} '{}' changes nothing: the spans that match {}.", flag_of(edit.kind), edit.text, unchanged));
+    }
+  }
+
+  Scenario finish() {
+    scenario_.pace.resize(trace_.threads.size());
+    for (auto& [thread, edges] : host_edges_) {
+      std::ranges::stable_sort(edges, {}, &HostEdge::time);
+      std::vector<HostPace::Change> changes;
+      std::map<double, int> active;
+      for (const HostEdge& edge : edges) {
+        if ((active[edge.scale] += edge.opens ? 1 : -1) == 0) active.erase(edge.scale);
+        double scale = 1;
+        for (const auto& [one, count] : active) scale *= std::min(kSlowestScale, std::pow(one, count));
+        changes.push_back({edge.time, std::min(scale, kSlowestScale), edge.added});
+      }
+      scenario_.pace[thread] = HostPace(changes);
+    }
+    if (waits_in_graphs_ > 0) {
+      scenario_.notes.push_back(fmt::format("A graph cannot hold a sync, so this assumes that the {} inside it can go.",
+                                            counted(waits_in_graphs_, "sync")));
+    }
+    return std::move(scenario_);
+  }
+
+ private:
+  struct HostEdge {
+    Nanos time;
+    double scale;
+    bool opens;
+    Nanos added = 0;
+  };
+
+  [[nodiscard]] HostSpans matching_spans(const NameSet& names) const {
+    HostSpans spans = find_spans(trace_, names);
+    for (const Call& call : trace_.calls) {
+      if (names(call.name)) spans.push_back({{call.start, std::max(call.end, call.start + 1)}, call.thread, call.name});
+    }
+    return outermost(std::move(spans));
+  }
+
+  [[nodiscard]] Cover cover_of(const HostSpans& spans) const {
+    std::vector<ThreadId> servants;
+    for (const ThreadId thread : trace_.threads.ids()) {
+      if (graph_.serves_main[thread] != 0) servants.push_back(thread);
+    }
+    Cover cover;
+    for (const HostSpan& span : spans) {
+      cover[span.thread].append(span);
+      if (span.thread != main_) continue;
+      for (const ThreadId thread : servants) cover[thread].append(span);
+    }
+    return cover;
+  }
+
+  [[nodiscard]] static bool holds(const Cover& cover, const Call& call) {
+    const auto found = cover.find(call.thread);
+    return found != cover.end() && found->second.holds(call.start);
+  }
+
+  void mark(CallId call, std::uint8_t flag) {
+    scenario_.unblocked.resize(trace_.calls.size());
+    scenario_.unblocked[call] |= flag;
+  }
+
+  std::size_t drop_waits(const Cover& cover) {
+    std::size_t dropped = 0;
+    for (const Wait& wait : analysis_.waits.list) {
+      if (!holds(cover, trace_.calls[wait.call])) continue;
+      mark(wait.call, Scenario::kNoWait);
+      ++dropped;
+    }
+    return dropped;
+  }
+
+  void drop_group(const std::string& text) {
+    const std::size_t groups = analysis_.syncs.groups.size();
+    std::size_t number = 0;
+    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (failure != std::errc{} || end != text.data() + text.size() || number == 0 || number > groups) {
+      throw Error(fmt::format("--drop-sync-id '{}' is not among this trace's {}; `report --verbose` lists their ids",
+                              text, counted(groups, "sync site")));
+    }
+    for (const Sync& sync : analysis_.syncs.list) {
+      if (sync.group + 1 != number) continue;
+      mark(sync.first_call, Scenario::kNoWait);
+      mark(sync.last_call, Scenario::kNoWait);
+    }
+  }
+
+  std::size_t speed_up_host(const Cover& cover, double scale) {
+    for (const auto& [thread, times] : cover) {
+      std::vector<HostEdge>& edges = host_edges_[thread];
+      for (const Interval& time : times.parts())
+        edges.insert(edges.end(), {{time.start, scale, true}, {time.end, scale, false}});
+    }
+    return static_cast<std::size_t>(
+        std::ranges::any_of(graph_.nodes, [&](const Node& node) { return cover.contains(node.thread); }));
+  }
+
+  std::size_t speed_up_device(const NameSet& names, const Cover& cover, double scale) {
+    scenario_.device_scale.resize(trace_.device_ops.size(), 1);
+    std::size_t changed = 0;
+    for (const DeviceOpId id : trace_.device_ops.ids()) {
+      const DeviceOp& op = trace_.device_ops[id];
+      if (!names(op.name) && !(known(op.launch) && holds(cover, trace_.calls[op.launch]))) continue;
+      scenario_.device_scale[id] = static_cast<float>(std::min(kSlowestScale, scenario_.scale_of(id) * scale));
+      ++changed;
+    }
+    return changed;
+  }
+
+  // The host's work from a span's first launch to its last becomes one launch. What comes before and after stays.
+  std::size_t launch_as_graphs(const HostSpans& spans) {
+    HostSpans captured;
+    for (const HostSpan& span : spans) {
+      const auto is_inside = [&](ThreadId thread) {
+        return thread == span.thread || (span.thread == main_ && graph_.serves_main[thread] != 0);
+      };
+      std::vector<CallId> launches;
+      Nanos nodes = 0;
+      for (const CallId id : trace_.calls_starting_in(span)) {
+        if (!known(trace_.calls[id].first_op) || !is_inside(trace_.calls[id].thread)) continue;
+        launches.push_back(id);
+        nodes += std::ssize(analysis_.submissions.launched_by(id));
+      }
+      if (launches.size() < 2 || scenario_.has(launches.front(), Scenario::kInGraph)) continue;
+      for (const CallId id : launches) mark(id, Scenario::kInGraph);
+      const Call& first = trace_.calls[launches.front()];
+      captured.push_back({{first.start, std::max(first.start + 1, trace_.calls[launches.back()].end)}, span.thread});
+      std::vector<HostEdge>& edges = host_edges_[first.thread];
+      edges.push_back({first.start, 1, true, kGraphLaunchCost + nodes * graph_.latencies.graph_cost_per_node});
+      edges.push_back({first.start, 1, false});
+    }
+    const Cover cover = cover_of(outermost(captured));
+    speed_up_host(cover, 0);
+    drop_waits(cover);
+    waits_in_graphs_ += static_cast<std::size_t>(std::ranges::count_if(
+        analysis_.syncs.list, [&](const Sync& sync) { return holds(cover, trace_.calls[sync.first_call]); }));
+    return captured.size();
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const Graph& graph_;
+  ThreadId main_;
+  Scenario scenario_;
+  std::map<ThreadId, std::vector<HostEdge>> host_edges_;
+  std::size_t waits_in_graphs_ = 0;
+};
+
+}  // namespace
+
+HostPace::HostPace(const std::vector<Change>& in_order) {
+  Piece last{0, 1, 0};
+  for (const Change& change : in_order) {
+    last.elapsed += static_cast<double>(change.time - last.start) * last.scale + static_cast<double>(change.added);
+    last.start = change.time;
+    last.scale = change.scale;
+    pieces_.push_back(last);
+  }
+}
+
+double HostPace::edited_clock(Nanos time) const {
+  const auto after = std::ranges::lower_bound(pieces_, time, {}, &Piece::start);
+  if (after == pieces_.begin()) return static_cast<double>(time);
+  return after[-1].elapsed + static_cast<double>(time - after[-1].start) * after[-1].scale;
+}
+
+Nanos HostPace::duration_of(Interval work) const {
+  if (pieces_.empty() || work.length() == 0) return work.length();
+  return std::llround(edited_clock(work.end)) - std::llround(edited_clock(work.start));
+}
+
+Scenario resolve(const Analysis& analysis, const Graph& graph, const Edits& edits) {
+  Resolver resolver(analysis, graph);
+  for (const Edit& edit : edits) resolver.apply(edit);
+  return resolver.finish();
+}
+
+Scenario ideal_host(const Analysis& analysis) {
+  Scenario scenario;
+  scenario.pace.assign(analysis.trace.threads.size(), HostPace({{0, 0, 0}}));
+  scenario.unblocked.assign(analysis.trace.calls.size(), Scenario::kNoWait);
+  return scenario;
+}
+
+}  // namespace hotstep::replay

@@ -1,0 +1,58 @@
+// Edits, worked out against one trace.
+#pragma once
+
+#include "analysis/replay/edit.h"
+#include "analysis/replay/graph.h"
+
+namespace hotstep::replay {
+
+// How long host work takes after the edits, as a function of the recorded clock.
+class HostPace {
+ public:
+  // From `time` on, work takes `scale` times as long. `added` is new work at that moment.
+  struct Change {
+    Nanos time;
+    double scale;
+    Nanos added;
+  };
+
+  HostPace() = default;
+  explicit HostPace(const std::vector<Change>& in_order);
+
+  [[nodiscard]] Nanos duration_of(Interval work) const;
+
+ private:
+  struct Piece {
+    Nanos start;
+    double scale;
+    double elapsed;  // The edited clock just after `start`.
+  };
+  [[nodiscard]] double edited_clock(Nanos time) const;
+
+  std::vector<Piece> pieces_;
+};
+
+struct Scenario {
+  Column<ThreadId, HostPace> pace;
+  Column<DeviceOpId, float> device_scale;  // Empty when every operation keeps its duration.
+  Column<CallId, std::uint8_t> unblocked;  // kNoWait and kInGraph; empty when no call is changed.
+  std::vector<std::string> notes;          // Where an edit does less, or more, than a user may expect.
+
+  static constexpr std::uint8_t kNoWait = 1;
+  static constexpr std::uint8_t kInGraph = 2;
+
+  [[nodiscard]] double scale_of(DeviceOpId op) const {
+    return device_scale.empty() ? 1.0 : static_cast<double>(device_scale[op]);
+  }
+  [[nodiscard]] bool has(CallId call, std::uint8_t flags) const {
+    return known(call) && !unblocked.empty() && (unblocked[call] & flags) != 0;
+  }
+};
+
+// Throws Error when an edit matches nothing.
+[[nodiscard]] Scenario resolve(const Analysis& analysis, const Graph& graph, const Edits& edits);
+
+// A host that takes no time and never waits, which leaves the device as the only limit.
+[[nodiscard]] Scenario ideal_host(const Analysis& analysis);
+
+}  // namespace hotstep::replay

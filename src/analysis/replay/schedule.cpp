@@ -1,0 +1,41 @@
+#include "analysis/replay/schedule.h"
+
+namespace hotstep::replay {
+namespace {
+
+Nanos scaled(Nanos time, double scale) {
+  return scale == 1 ? time : static_cast<Nanos>(static_cast<double>(time) * scale);
+}
+
+}  // namespace
+
+Schedule::Schedule(const Trace& trace, const Graph& graph, const Scenario& scenario)
+    : trace_(trace), graph_(graph), scenario_(scenario) {
+  ends_.reserve(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    ends_.push_back(std::min(kForever, cause_of(node).ready + node.unexplained + duration_of(node)));
+  }
+}
+
+Nanos Schedule::duration_of(const Node& node) const {
+  return known(node.op) ? scaled(trace_.device_ops[node.op].duration(), scenario_.scale_of(node.op)) : 0;
+}
+
+Schedule::Cause Schedule::cause_of(const Node& node) const {
+  Cause cause{end_of(node.previous) + (known(node.thread) ? scenario_.pace[node.thread].duration_of(node.work) : 0)};
+  for (const Edge& edge : graph_.edges_to(node)) {
+    const std::optional<Nanos> time = arrival(node, edge);
+    if (time && *time > cause.ready) cause = {*time, &edge};
+  }
+  return cause;
+}
+
+std::optional<Nanos> Schedule::arrival(const Node& node, const Edge& edge) const {
+  const Nanos from = ends_[edge.from];
+  if (edge.kind == EdgeKind::kWait && scenario_.has(node.call, Scenario::kNoWait)) return std::nullopt;
+  if (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph)) return std::nullopt;
+  if (edge.kind == EdgeKind::kOverlap) return from - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
+  return from + edge.delay;
+}
+
+}  // namespace hotstep::replay

@@ -1,0 +1,47 @@
+#include "rules/whatif.h"
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "output/json.h"
+#include "output/text.h"
+
+namespace hotstep::cli {
+
+void add_whatif(CLI::App& app) {
+  using Kind = replay::Edit::Kind;
+  struct Flags {
+    TraceFlags trace;
+    OutputFlags output;
+    replay::Edits edits;
+  };
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command = *app.add_subcommand("whatif", "Predict the wall time after a change, by replaying the run");
+  command.footer(
+      "TEXT is a case-sensitive part of a name. Edits repeat and combine.\n"
+      "Example: hotstep whatif trace.json.gz --drop-sync index_for_timestep --device-speedup attention=2");
+  const auto add_edit = [&](Kind kind, const char* value_name, const char* help) {
+    const auto take = [flags, kind](const std::vector<std::string>& values) {
+      for (const std::string& value : values) flags->edits.push_back(replay::parse_edit(kind, value));
+    };
+    command.add_option_function<std::vector<std::string>>(std::string(replay::flag_of(kind)), take, help)
+        ->type_name(value_name)
+        ->allow_extra_args(false);
+  };
+  add_edit(Kind::kDropSync, "TEXT", "Host waits inside a matching span no longer wait");
+  add_edit(Kind::kDropSyncId, "ID", "The same for one row of the report's syncs");
+  add_edit(Kind::kHostSpeedup, "TEXT=F", "Host work inside a matching span is F times faster; inf removes it");
+  add_edit(Kind::kDeviceSpeedup, "TEXT=F",
+           "Device work that matches, or is launched in a matching span, is F times faster");
+  add_edit(Kind::kGraph, "TEXT", "Each matching span launches its device work as one graph");
+  flags->trace.add_to(command);
+  flags->output.add_to(command);
+  command.callback([flags] {
+    run_on_trace(flags->trace, flags->output,
+                 [&](const Analysis& analysis, const std::string& /*input*/, unsigned /*threads*/) {
+                   const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
+                   return flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
+                 });
+  });
+}
+
+}  // namespace hotstep::cli

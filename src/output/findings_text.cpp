@@ -1,0 +1,132 @@
+// Findings, and the rules behind them, as text.
+#include <fmt/format.h>
+
+#include <cctype>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "output/text.h"
+
+namespace hotstep {
+namespace {
+
+constexpr std::size_t kHang = 5;
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("-_=./:", {&c, 1});
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+Tone tone_of(Severity severity) {
+  if (severity == Severity::kHigh) return Tone::kBad;
+  return severity == Severity::kMedium ? Tone::kCaution : Tone::kStrong;
+}
+
+bool is_major(const Finding& finding) {
+  return finding.severity == Severity::kHigh || finding.severity == Severity::kMedium;
+}
+
+void write_headline(Page& page, const Report& report, const Finding& finding, std::size_t number) {
+  std::string worth(finding.by_design ? "by design" : "not priced");
+  if (finding.prediction) worth = saving_text(report.analysis.trace, *finding.prediction);
+  const Severity severity = finding.severity.value_or(Severity::kInfo);
+  page.paragraph(
+      {fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : ", " + worth),
+       tone_of(severity)},
+      fmt::format("{} [{}]", finding.title, finding.rule), kHang);
+}
+
+void write_details(Page& page, const Report& report, const Finding& finding) {
+  const std::string indent(kHang, ' ');
+  std::string evidence = finding.evidence;
+  const std::string place = describe(report.analysis.trace, finding.place);
+  if (!contains(finding.title + evidence, place) && (page.verbose() || finding.severity != Severity::kInfo)) {
+    evidence += fmt::format(" See {}.", place);
+  }
+  if (finding.prediction) {
+    if (const std::string split = split_text(*finding.prediction, report.projection); !split.empty())
+      evidence += " " + split;
+  } else if (page.verbose() || finding.severity != Severity::kInfo) {
+    evidence += fmt::format(" Not priced: {}.", finding.unpriced);
+  }
+  page.paragraph(indent, evidence, kHang);
+  page.paragraph({indent + "Fix: ", Tone::kGood}, finding.fix, kHang);
+  if (const std::optional<Site> site = site_of(report.analysis.trace, finding.place); site && page.verbose()) {
+    page.line(
+        {fmt::format("{}{}:{}{}", indent, site->file, site->line, site->exact ? "" : " (where the function starts)"),
+         Tone::kFaint});
+  }
+  if (finding.edits.empty()) return;
+  std::string command = indent + "whatif";
+  for (const std::string& word : replay::as_arguments(finding.edits)) command += " " + shell_word(word);
+  page.line({command, Tone::kFaint});
+}
+
+void write_closing(Page& page, const Report& report) {
+  if (!report.replay) return;
+  const Trace& trace = report.analysis.trace;
+  const ReplaySummary& summary = *report.replay;
+  std::string text;
+  if (!summary.all_edits.empty()) {
+    text = fmt::format("Fixing all that is priced {}. ", saving_text(trace, summary.combined));
+    if (report.projection) text += split_text(summary.combined, report.projection) + " ";
+  }
+  if (report.analysis.has_device()) {
+    text += fmt::format("With an instant host the run would take {} of {}.", format_time(summary.device_bound_limit),
+                        format_time(trace.wall));
+  }
+  if (!text.empty()) page.paragraph("  ", {std::string(trim(text)), Tone::kStrong});
+}
+
+}  // namespace
+
+void write_findings(Page& page, const Report& report) {
+  constexpr std::size_t kInFull = 3;
+  constexpr std::size_t kAsHeadlines = 3;
+  const Findings& findings = report.findings;
+  page.gap();
+  page.line({findings.empty() ? "No findings." : "Findings, by the time that a fix would save", Tone::kStrong});
+  // On one screen, the first few that matter are given in full, and the next few by their headline.
+  const bool any_major = std::ranges::any_of(findings, is_major);
+  std::size_t in_full = 0;
+  std::size_t headlines = 0;
+  for (std::size_t at = 0; at < findings.size(); ++at) {
+    const Finding& finding = findings[at];
+    const bool is_info = finding.severity == Severity::kInfo;
+    const bool matters = any_major ? is_major(finding) : at == 0 || is_info;
+    if (page.verbose() || (matters && in_full < kInFull)) {
+      write_headline(page, report, finding, at + 1);
+      write_details(page, report, finding);
+      ++in_full;
+    } else if (headlines < kAsHeadlines || (headlines < 2 * kAsHeadlines && (is_major(finding) || is_info))) {
+      write_headline(page, report, finding, at + 1);
+      ++headlines;
+    }
+  }
+  if (const std::size_t hidden = findings.size() - in_full - headlines; hidden > 0) {
+    page.line({fmt::format("{}{} more with --verbose", std::string(kHang, ' '), hidden), Tone::kFaint});
+  }
+  write_closing(page, report);
+}
+
+std::string rules_text(std::span<const Rule* const> rules, const TextOptions& options) {
+  Page page(options);
+  for (const Rule* rule : rules) {
+    page.gap();
+    page.line({rule->id, Tone::kStrong});
+    page.paragraph("  ", rule->what);
+    if (rules.size() > 1 && !options.verbose) continue;
+    page.paragraph({"  Why it costs: ", Tone::kCaution}, rule->why);
+    page.paragraph({"  Fix: ", Tone::kGood}, rule->fix);
+    page.paragraph({"  Not reported: ", Tone::kFaint}, rule->silent);
+  }
+  return page.finish();
+}
+
+}  // namespace hotstep

@@ -1,0 +1,65 @@
+// The replay's part of the JSON output.
+#include "base/stats.h"
+#include "output/json.h"
+#include "output/words.h"
+
+namespace hotstep {
+
+void write_fidelity(JsonWriter& json, const Trace& trace, const replay::Fidelity& fidelity) {
+  json.field("recorded_us", Micros{trace.wall});
+  json.field("replayed_us", Micros{fidelity.replayed});
+  json.field("wall_error_pct", fidelity.wall_error_pct);
+  json.field("op_start_p95_pct", fidelity.op_start_p95_pct);
+  json.field("unexplained_pct", fidelity.unexplained_pct);
+  json.field("confidence", std::string_view(fidelity.is_poor() ? "low" : "normal"));
+}
+
+void write_saving(JsonWriter& json, const Trace& trace, const std::optional<replay::Prediction>& prediction,
+                  const std::optional<Projection>& projection) {
+  const replay::Prediction value = prediction.value_or(replay::Prediction{});
+  const replay::PerCall split = value.split.value_or(replay::PerCall{});
+  json.field_if(prediction.has_value(), "saving_us", Micros{value.saving});
+  json.field_if(prediction.has_value(), "saving_pct", percent(value.saving, trace.wall));
+  json.field_if(value.split.has_value(), "saving_once_us", Micros{split.once});
+  json.field_if(value.split.has_value(), "saving_per_step_us", Micros{split.per_step});
+  const std::optional<Nanos> projected = projection ? projection->saving_of(value) : std::nullopt;
+  json.field_if(projected.has_value(), "projected_saving_us", Micros{projected.value_or(0)});
+}
+
+void write_projection(JsonWriter& json, const std::optional<Projection>& projection) {
+  if (!projection) return json.field("projection", std::nullopt);
+  json.object("projection", [&] {
+    json.field("steps", projection->steps);
+    json.field("wall_us", Micros{projection->wall});
+  });
+}
+
+void write_critical_path(JsonWriter& json, const Trace& trace, const replay::CriticalPath& path) {
+  json.object("critical_path", [&] {
+    for (const replay::PathKind kind : replay::kPathKinds)
+      json.field(std::string(name_of(kind)) + "_us", Micros{path.total(kind)});
+    json.objects("parts", path.parts, [&](const replay::PathPart& part) {
+      json.field("kind", name_of(part.kind));
+      write_place(json, trace, part.place);
+      json.field("time_us", Micros{part.time});
+    });
+  });
+}
+
+std::string whatif_json(const WhatIf& whatif) {
+  const Trace& trace = whatif.analysis.trace;
+  JsonWriter json;
+  json.object({}, [&] {
+    write_preamble(json, trace.warnings);
+    json.strings("edits", replay::as_arguments(whatif.edits));
+    write_fidelity(json, trace, whatif.fidelity);
+    json.field("predicted_us", Micros{whatif.prediction.wall});
+    write_saving(json, trace, whatif.prediction, whatif.projection);
+    write_projection(json, whatif.projection);
+    json.strings("notes", whatif.notes);
+    write_critical_path(json, trace, whatif.path);
+  });
+  return json.finish();
+}
+
+}  // namespace hotstep

@@ -1,0 +1,94 @@
+// The replay's part of the text output.
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/units.h"
+#include "output/text.h"
+#include "output/words.h"
+
+namespace hotstep {
+
+std::string saving_text(const Trace& trace, const replay::Prediction& prediction) {
+  const Nanos size = std::abs(prediction.saving);
+  return fmt::format("{} {} ({})", prediction.saving < 0 ? "costs" : "saves", format_time(size),
+                     format_percent(percent(size, trace.wall)));
+}
+
+std::string split_text(const replay::Prediction& prediction, const std::optional<Projection>& projection) {
+  if (!prediction.split || prediction.saving == 0) return "";
+  const auto [once, per_step] = *prediction.split;
+  std::string text = per_step == 0 ? "The saving comes once a call"
+                                   : fmt::format("The saving is {} a call, and {} for each step after the first",
+                                                 format_time(once), format_time(per_step));
+  if (projection) {
+    const Nanos saving = projection->saving_of(prediction).value_or(0);
+    text += fmt::format("; at {}, {} of {} ({})", counted(static_cast<std::uint64_t>(projection->steps), "step"),
+                        format_time(saving), format_time(projection->wall),
+                        format_percent(percent(saving, projection->wall)));
+  }
+  return text + ".";
+}
+
+std::string fidelity_text(const replay::Fidelity& fidelity) {
+  std::string text = fmt::format("wall time {:+.2f}%", fidelity.wall_error_pct);
+  if (fidelity.op_start_p95_pct)
+    text += fmt::format(", 95% of device starts within {:.2f}%", *fidelity.op_start_p95_pct);
+  return text + fmt::format(", unexplained delay {:.2f}%.", fidelity.unexplained_pct);
+}
+
+void write_critical_path(Page& page, const Trace& trace, const replay::CriticalPath& path, std::size_t rows) {
+  Nanos wall = 0;
+  for (const Nanos total : path.totals) wall += total;
+  std::string text;
+  for (const replay::PathKind kind : replay::kPathKinds) {
+    const double share = percent(path.total(kind), wall);
+    if (share >= 0.05) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name_of(kind), format_percent(share));
+  }
+  page.paragraph({"Critical path: ", Tone::kStrong}, text.empty() ? "empty." : text + ".");
+  if (rows == 0 || path.parts.empty()) return;
+
+  Table table{"wlrr", {"On the path", "kind", "time", "share"}};
+  Nanos rest = wall;
+  for (const replay::PathPart& part : first(path.parts, rows)) {
+    const std::string place = describe(trace, part.place);
+    table.rows.push_back({place.empty() ? "(no site)" : place, name_of(part.kind), format_time(part.time),
+                          format_percent(percent(part.time, wall))});
+    rest -= part.time;
+  }
+  if (path.parts.size() > rows) {
+    table.rows.push_back({{counted(path.parts.size() - rows, "other"), Tone::kFaint},
+                          "",
+                          format_time(rest),
+                          format_percent(percent(rest, wall))});
+  }
+  page.gap();
+  page.table(table);
+}
+
+std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
+  const Trace& trace = whatif.analysis.trace;
+  const replay::Prediction& prediction = whatif.prediction;
+  Page page(options);
+  if (whatif.edits.empty()) {
+    page.paragraph({"No edit: ", Tone::kStrong}, fmt::format("the replay takes {}.", format_time(prediction.wall)));
+    if (whatif.projection) {
+      page.paragraph("  ", fmt::format("One call of {} steps would take {}.", whatif.projection->steps,
+                                       format_time(whatif.projection->wall)));
+    }
+  } else {
+    page.paragraph({"Predicted: ", Tone::kStrong},
+                   fmt::format("{} in place of {}, which {}.", format_time(prediction.wall),
+                               format_time(whatif.fidelity.replayed), saving_text(trace, prediction)));
+    if (const std::string split = split_text(prediction, whatif.projection); !split.empty())
+      page.paragraph("  ", split);
+  }
+  page.paragraph({"Model error: ", Tone::kStrong},
+                 fmt::format("against the recorded {}, {}", format_time(trace.wall), fidelity_text(whatif.fidelity)));
+  page.gap();
+  write_critical_path(page, trace, whatif.path, page.rows(8, 40));
+  page.gap();
+  for (const std::string& note : whatif.notes) page.paragraph("", {note, Tone::kFaint});
+  return page.finish();
+}
+
+}  // namespace hotstep

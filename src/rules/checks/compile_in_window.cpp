@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+Findings find(const Evidence& evidence) {
+  using Kind = replay::Edit::Kind;
+  const Analysis& analysis = evidence.analysis;
+  const HostSpans& compiles = analysis.landmarks.compilation;
+  const Nanos time = time_of(compiles).length();
+  if (evidence.share(time) < 0.5) return {};
+
+  const std::vector<Iteration>& steps = analysis.loop.steps;
+  // CUDA graph trees warm up in one call and record in the next, so only a later step shows a recompile.
+  const auto is_late = [&](const HostSpan& span) { return analysis.loop.step_at(span.start).value_or(0) >= 2; };
+  const bool recompiles = !steps.empty() && std::ranges::any_of(compiles, is_late);
+  const HostSpan& longest = *std::ranges::max_element(compiles, {}, &HostSpan::length);
+  Finding finding{
+      .title = recompiles ? "Compilation goes on after the first steps" : "Compilation or autotuning was recorded",
+      .place = analysis.locator.place_at(longest.thread, longest.start),
+      .observed = time,
+      .evidence = fmt::format("{} of it, {} in all; the longest is {}.", counted(compiles.size(), "stretch"),
+                              format_time(time), shorten(evidence.trace.text(longest.name), 60)),
+      .fix = recompiles
+                 ? "Run with TORCH_LOGS=recompiles to see which guard fails. Mark changing sizes as dynamic, and pass "
+                   "changing numbers as tensors."
+                 : "Warm up with the same shapes before recording. To shorten a cold start, keep the compile cache, or "
+                   "compile only the repeated blocks.",
+  };
+  // Autotuning runs kernels and waits for them, and all of that goes too.
+  const auto launches = [&](const HostSpan& span) { return analysis.meter.launches_or_waits_in(span); };
+  for (const Kind kind : {Kind::kHostSpeedup, Kind::kDeviceSpeedup, Kind::kDropSync}) {
+    std::ranges::copy(evidence.edits_for(kind, compiles), std::back_inserter(finding.edits));
+    if (std::ranges::none_of(compiles, launches)) break;
+  }
+  return {finding};
+}
+
+}  // namespace
+
+const Rule kCompileInWindow{
+    .id = "compile-in-window",
+    .what = "torch.compile or Triton compiles, autotunes or records a graph while the profiler is running.",
+    .why =
+        "A first call pays this once, and it hides the steady state. In later steps it means that a guard keeps "
+        "failing.",
+    .fix = "Warm up before recording. For recompiles, find the failing guard with TORCH_LOGS=recompiles.",
+    .silent = "Running code that was compiled earlier.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,69 @@
+#include <fmt/format.h>
+
+#include "analysis/kernel_name.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr std::size_t kKernelsNamed = 3;
+
+std::string_view fix_for(std::string_view kernel, bool compiled) {
+  const std::string name = lowercase(kernel);
+  if (contains_any(name, {"flash", "fmha", "attention", "attn", "sdpa"})) {
+    return "Attention leads. Try another backend (set_attention_backend), or fewer tokens.";
+  }
+  if (contains_any(name, {"gemm", "cijk", "nvjet", "matmul", "addmm", "cutlass", "_mm"})) {
+    return "Matrix products lead. Try lower precision (bfloat16, FP8), fused projections, or mode=\"max-autotune\".";
+  }
+  if (contains_any(name, {"conv", "fprop", "dgrad", "wgrad"})) {
+    return "Convolutions lead. Try channels_last, torch.backends.cudnn.benchmark = True, or lower precision.";
+  }
+  return compiled
+             ? "Work on these kernels, or do less work: fewer steps, smaller inputs, lower precision."
+             : "Try torch.compile, which fuses elementwise kernels, or do less work: fewer steps, lower precision.";
+}
+
+Findings find(const Evidence& evidence) {
+  if (evidence.verdict.bound != Bound::kDevice) return {};
+  const Analysis& analysis = evidence.analysis;
+  const KernelTotal* top = nullptr;
+  std::string list;
+  Nanos time = 0;
+  std::size_t named = 0;
+  for (const KernelTotal& kernel : analysis.kernels) {
+    if (kernel.kind != WorkKind::kCompute || named == kKernelsNamed) continue;
+    if (named++ == 0) top = &kernel;
+    list += fmt::format("{}{} ({})", list.empty() ? "" : ", ",
+                        shorten(short_kernel_name(evidence.trace.text(kernel.name)), 44),
+                        format_percent(evidence.share(kernel.time)));
+    time += kernel.time;
+  }
+  if (top == nullptr) return {};
+  const Workload all = analysis.meter.in({0, evidence.trace.wall});
+  return {{
+      .title = "The device sets the pace",
+      .place = top->origin.place,
+      .observed = time,
+      .evidence = fmt::format("The kernels to work on: {}.", list),
+      .fix = std::string(fix_for(evidence.trace.text(top->name), 2 * all.compiled_kernels > all.kernels)),
+      .unpriced = "how much faster a kernel can be is not in the trace; try whatif --device-speedup",
+      .severity = Severity::kInfo,
+  }};
+}
+
+}  // namespace
+
+const Rule kDeviceBound{
+    .id = "device-bound",
+    .what = "The device waits for the host for under 15% of the run. The finding names the kernels with the most time.",
+    .why = "This is no fault, but it means that changes on the host gain little.",
+    .fix =
+        "Make the leading kernels faster or fewer. `hotstep whatif --device-speedup TEXT=F` says what that would gain.",
+    .silent = "Runs in which the host, copies or collectives set the pace.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

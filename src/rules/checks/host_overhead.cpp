@@ -1,0 +1,125 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr Nanos kPerStepThreshold = 200 * kMicrosecond;
+constexpr Nanos kShortestLibraryCall = 50 * kMicrosecond;
+constexpr std::size_t kMostFindings = 12;
+
+std::string_view fix_for(const NameInfo& name, std::string_view text) {
+  if (text == "TorchDynamo Cache Lookup") {
+    return "These are guard checks. Compile larger regions, or after warm-up call "
+           "torch.compiler.set_stance(skip_guard_eval_unsafe=True).";
+  }
+  if (contains(name.file, "tqdm")) return "Turn the progress bar off: pipe.set_progress_bar_config(disable=True).";
+  if (is_any(name.function,
+             {"named_modules", "modules", "named_parameters", "parameters", "named_children", "state_dict"})) {
+    return "It walks the module tree on every call. Walk it once, and keep the result.";
+  }
+  if (name.function == "deepcopy") return "It makes deep copies. Copy once, or copy only what changes.";
+  if (name.function == "collect") return "It runs the garbage collector. Leave gc.collect() out of the hot path.";
+  if (name.function == "sleep") return "It sleeps. Remove the sleep, or wait on another thread.";
+  if (name.function == "print" || name.file.starts_with("logging/"))
+    return "It prints or logs. Do so less often, or after the run.";
+  return {};
+}
+
+struct Insight {
+  std::string_view fix = "Do this work once and keep the result, or move it off the thread that launches.";
+  StringId hottest = kNone<StringId>;  // The user's function inside it that has the most time of its own.
+};
+
+// Looks inside the longest call for a known pattern that takes a third of it.
+Insight look_inside(const Evidence& evidence, const IdleCode& code) {
+  const Trace& trace = evidence.trace;
+  const Locator& locator = evidence.analysis.locator;
+  Insight insight;
+  std::map<std::string_view, std::pair<Nanos, Nanos>> time_and_end_by_fix;
+  for (const SpanId id : trace.frames.starting_in(locator.main_thread(), code.longest)) {
+    const std::string_view fix = fix_for(trace.names[trace.frames.name[id]], {});
+    auto& [time, end] = time_and_end_by_fix[fix];
+    if (fix.empty() || trace.frames.start[id] < end) continue;
+    end = trace.frames.end[id];
+    if (3 * (time += trace.frames.duration(id)) >= code.longest.length()) insight.fix = fix;
+  }
+  const StringId own = code.names.front();
+  if (const std::string_view fix = fix_for(trace.names[own], trace.text(own)); !fix.empty()) insight.fix = fix;
+
+  std::map<StringId, Nanos> by_site;
+  locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
+    if (2 * (by_site[place.frame] += piece.length()) > code.longest.length()) insight.hottest = place.frame;
+  });
+  return insight;
+}
+
+bool is_reported(const Evidence& evidence, const IdleCode& code) {
+  if (evidence.share(code.time) > 1 && code.place.frame == code.names.front()) return true;
+  const Loop& loop = evidence.analysis.loop;
+  const auto steps = static_cast<Nanos>(loop.steps.size());
+  const bool costly = evidence.share(code.time) > 1 ||
+                      ((steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold);
+  // Thousands of tiny library calls are just what Python costs; no one change removes them.
+  const NameInfo& name = evidence.trace.names[code.names.front()];
+  const bool has_own_fix = name.editable || !fix_for(name, evidence.trace.text(code.names.front())).empty();
+  return costly && (has_own_fix || code.time >= static_cast<Nanos>(code.calls) * kShortestLibraryCall);
+}
+
+Finding describe_code(const Evidence& evidence, const IdleCode& code) {
+  const Trace& trace = evidence.trace;
+  const StringId name = code.names.front();
+  const Insight insight = look_inside(evidence, code);
+  const std::string_view what = trace.names[name].function.empty() ? trace.text(name) : trace.names[name].function;
+  const bool is_own_place = code.place.frame == name || code.place.label == name;
+  Finding finding{
+      .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
+      .place = code.place,
+      .observed = code.time,
+      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.calls, "call"), format_time(code.time),
+                              evidence.analysis.has_device() ? "launch" : "operator"),
+      .fix = std::string(insight.fix),
+  };
+  if (known(insight.hottest) && trace.names[insight.hottest].function != trace.names[name].function && is_own_place) {
+    finding.evidence += fmt::format("; mostly{}", evidence.in({insight.hottest}));
+  }
+  finding.evidence += '.';
+  HostSpans spans;
+  for (const StringId one : code.names) spans.push_back({.name = one});
+  finding.edits = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
+  return finding;
+}
+
+Findings find(const Evidence& evidence) {
+  Findings findings;
+  for (const IdleCode& code : evidence.analysis.idle_code) {
+    if (findings.size() < kMostFindings && is_reported(evidence, code))
+      findings.push_back(describe_code(evidence, code));
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kHostOverhead{
+    .id = "host-overhead",
+    .what =
+        "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
+        "progress "
+        "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator.",
+    .why =
+        "The device gets no new work meanwhile. While its queue lasts that costs nothing, so the saving is often far "
+        "below the time observed. It is listed all the same, because it will show once the device is faster.",
+    .fix =
+        "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
+        "of it.",
+    .silent = "Functions that launch work or wait for it, threads that only sleep, and the profiler's own frames.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

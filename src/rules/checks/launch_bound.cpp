@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr Nanos kLongestLaunchGap = 2 * kMillisecond;  // A longer gap has one cause, which is another rule's.
+constexpr std::size_t kFewestLaunches = 10;            // In one span.
+constexpr std::size_t kMostCandidates = 4;
+
+// Spans whose work could be launched as one graph.
+struct Candidate {
+  std::string name;
+  HostSpans spans;
+  bool named_by_spans = true;
+};
+
+std::vector<Candidate> longest_by_name(const Trace& trace, const HostSpans& spans) {
+  std::map<StringId, HostSpans> by_name;
+  for (const HostSpan& span : spans) by_name[trace.group(span.name)].push_back(span);
+  std::vector<Candidate> candidates;
+  for (auto& [name, own] : by_name) {
+    const std::string_view text =
+        trace.names[name].kind == FrameKind::kModule ? trace.names[name].function : trace.text(name);
+    candidates.push_back({shorten(text, 60), std::move(own)});
+  }
+  std::ranges::stable_sort(candidates, std::greater{},
+                           [](const Candidate& one) { return time_of(one.spans).length(); });
+  candidates.resize(std::min(candidates.size(), kMostCandidates));
+  return candidates;
+}
+
+std::vector<Candidate> candidates_of(const Evidence& evidence) {
+  const Trace& trace = evidence.trace;
+  const Analysis& analysis = evidence.analysis;
+  const Landmarks& marks = analysis.landmarks;
+  if (const Phase* const denoiser = analysis.phases.find(kDenoiserPhase);
+      denoiser != nullptr && marks.backward.empty()) {
+    return {{"the denoiser", denoiser->spans}, {"prompt encoding", marks.prompt}, {"the VAE", marks.vae}};
+  }
+  const HostSpans modules = find_spans(
+      trace.frames, {trace, [](std::string_view, const NameInfo& name) { return name.kind == FrameKind::kModule; }});
+  const bool whole_steps =
+      analysis.loop.source == StepSource::kProfilerSteps && marks.data_loading.size() <= marks.profiler_steps.size();
+  if (whole_steps && (modules.empty() || !marks.backward.empty())) return {{"each step", marks.profiler_steps}};
+  if (!modules.empty()) return longest_by_name(trace, modules);
+  const HostSpans labels = find_spans(
+      trace.annotations, {trace, [](std::string_view name, const NameInfo&) { return !is_machinery_label(name); }});
+  if (!labels.empty()) return longest_by_name(trace, labels);
+  if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
+  return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, false}};
+}
+
+std::string fix_for(const Candidate& candidate, const Workload& load, std::size_t syncs) {
+  std::string fix;
+  if (2 * load.graph_kernels >= load.kernels) {
+    fix = "Graphs are in use already. Capture more of the step in each, or raise the batch size.";
+  } else if (2 * load.compiled_kernels >= load.kernels) {
+    fix = "It is compiled, but launched kernel by kernel. Compile with mode=\"reduce-overhead\" to use CUDA graphs.";
+  } else if (candidate.name == "the denoiser") {
+    fix =
+        "It runs eagerly. Compile it with mode=\"reduce-overhead\", which adds CUDA graphs. compile_repeated_blocks() "
+        "compiles much faster, and gains part of this.";
+  } else {
+    fix = "It runs eagerly. Use torch.compile with mode=\"reduce-overhead\", which adds CUDA graphs.";
+    if (candidate.name == "prompt encoding") fix += " For a prompt that repeats, pass prompt_embeds.";
+  }
+  return syncs == 0 ? fix : fmt::format("{} First remove the {} inside it.", fix, counted(syncs, "sync"));
+}
+
+std::optional<Finding> examine(const Evidence& evidence, const Candidate& candidate) {
+  const Analysis& analysis = evidence.analysis;
+  Workload load;
+  Nanos starved = 0;
+  std::size_t gaps = 0;
+  for (const HostSpan& span : candidate.spans) {
+    load += analysis.meter.in(span);
+    for (const Interval& gap : analysis.gaps.host_idle.touching(span)) {
+      if (gap.length() > kLongestLaunchGap) continue;
+      starved += clip(gap, span).length();
+      ++gaps;
+    }
+  }
+  const bool many_gaps =
+      gaps >= kFewestLaunches * candidate.spans.size() / 2 && 10 * gaps >= load.ops - load.graph_kernels;
+  if (load.ops < kFewestLaunches * candidate.spans.size() || !many_gaps || evidence.share(starved) < 2)
+    return std::nullopt;
+
+  const IntervalSet inside = time_of(candidate.spans);
+  const auto syncs = static_cast<std::size_t>(
+      std::ranges::count_if(analysis.syncs.list, [&](const Sync& sync) { return inside.holds(sync.time.start); }));
+  const auto ops = static_cast<Nanos>(load.ops);
+  const HostSpan& first = candidate.spans.front();
+  Finding finding{
+      .title = fmt::format("The host cannot launch {} fast enough", candidate.name),
+      .place = analysis.locator.place_at(first.thread, first.start),
+      .observed = starved,
+      .evidence = fmt::format("{} leave {} ({}); each takes {} on the host and {} on the device.",
+                              counted(load.ops, "operation"), counted(gaps, "gap"), format_time(starved),
+                              format_time((load.host - load.waiting) / ops), format_time(load.device / ops)),
+      .fix = fix_for(candidate, load, syncs),
+  };
+  if (candidate.named_by_spans) {
+    finding.edits = evidence.edits_for(replay::Edit::Kind::kGraph, candidate.spans);
+    finding.least_saving_pct = 1;
+  } else {
+    finding.unpriced = "no span holds the launches; put a record_function around the model";
+  }
+  return finding;
+}
+
+Findings find(const Evidence& evidence) {
+  if (!evidence.analysis.has_launches() || evidence.verdict.bound == Bound::kUnknown) return {};
+  Findings findings;
+  for (const Candidate& candidate : candidates_of(evidence)) {
+    if (candidate.spans.empty()) continue;
+    if (std::optional<Finding> finding = examine(evidence, candidate)) findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kLaunchBound{
+    .id = "launch-bound",
+    .what =
+        "Inside a model's call, the device finishes its kernels faster than the host launches them, and the many short "
+        "gaps "
+        "add up to 2% of the run or more.",
+    .why = "The host sets the pace, so faster kernels or a faster device gain nothing.",
+    .fix =
+        "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as one "
+        "graph; "
+        "fusion can add to it. Graphs need fixed shapes and no sync.",
+    .silent = "Many kernels that keep the device busy, and a few long gaps, which have a cause of their own.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

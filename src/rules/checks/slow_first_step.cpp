@@ -1,0 +1,47 @@
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+Findings find(const Evidence& evidence) {
+  const Analysis& analysis = evidence.analysis;
+  const StepTimes& steps = analysis.steps;
+  if (!steps.first_differs || evidence.verdict.bound == Bound::kUnknown) return {};
+  const StepTime& first = steps.each.front();
+  const Nanos excess = first.wall - steps.typical.wall;
+  if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
+  if (2 * evidence.observed_by(kCompileInWindow.id) >= excess) return {};
+  // A host that runs ahead hides its work in every step but the first. That is no warm-up.
+  const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };
+  const Nanos on_host = host_work(first) - host_work(steps.typical);
+  const Nanos on_device = first.load.device - steps.typical.load.device;
+  if (2 * std::max(on_host, on_device) < excess) return {};
+
+  return {{
+      .title = "The first step is slower than the rest",
+      .observed = excess,
+      .evidence = fmt::format("It takes {} against {}, mostly for extra work on the {}.", format_time(first.wall),
+                              format_time(steps.typical.wall), on_host > on_device ? "host" : "device"),
+      .fix = "Warm up with the same shapes before timing or serving: a first call loads kernels, picks algorithms and "
+             "fills "
+             "the allocator's cache.",
+      .unpriced = "a warm-up moves this time rather than removes it",
+  }};
+}
+
+}  // namespace
+
+const Rule kSlowFirstStep{
+    .id = "slow-first-step",
+    .what =
+        "The first step takes at least half as long again as the later ones, and the excess is 2% of the run or more.",
+    .why = "One-time costs distort every average in the report, and a server's first request pays them.",
+    .fix = "Warm up before recording or serving.",
+    .silent = "A first step that compile-in-window explains, and one that only shows host work which later steps hide.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

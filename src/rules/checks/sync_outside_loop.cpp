@@ -1,0 +1,68 @@
+#include "rules/registry.h"
+#include "rules/sync_sites.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr double kNoticeableSavingPct = 0.5;
+constexpr std::int64_t kLargestScalarBytes = 64;
+
+// When the next kernel is launched, unless a new call of the pipeline comes first.
+class NextKernel {
+ public:
+  explicit NextKernel(const Evidence& evidence) : marks_(evidence.analysis.landmarks) {
+    for (const Call& call : evidence.trace.calls) {
+      if (known(call.first_op) && evidence.trace.device_ops[call.first_op].is_kernel()) launches_.push_back(call.start);
+    }
+  }
+
+  [[nodiscard]] bool follows(const Sync& sync) const {
+    const auto next = std::ranges::lower_bound(launches_, sync.time.end);
+    return next != launches_.end() && !marks_.new_call_in({sync.time.end, *next});
+  }
+
+ private:
+  const Landmarks& marks_;
+  std::vector<Nanos> launches_;
+};
+
+Findings find(const Evidence& evidence) {
+  const Trace& trace = evidence.trace;
+  const NextKernel next_kernel(evidence);
+  Findings findings;
+  for (const SyncSite& site : sync_sites(evidence, false)) {
+    bool holds_up_work = false;
+    bool reads_scalar = false;
+    bool fetches_result = false;
+    for (const Sync* sync : site.syncs) {
+      const Call& call = trace.calls[sync->first_call];
+      const bool reads = call.direction == CopyDirection::kToHost;
+      const bool bulk = known(call.first_op) && trace.device_ops[call.first_op].bytes > kLargestScalarBytes;
+      holds_up_work |= next_kernel.follows(*sync);
+      (bulk ? fetches_result : reads_scalar) |= reads;
+    }
+    if (!holds_up_work || fetches_result) continue;
+    Finding finding = sync_finding(evidence, site);
+    if (!reads_scalar && !finding.by_design) finding.least_saving_pct = kNoticeableSavingPct;
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kSyncOutsideLoop{
+    .id = "sync-outside-loop",
+    .what =
+        "Outside the loop, the host waits for the device and then launches more work, as when a device value is used "
+        "as a size.",
+    .why =
+        "The host could have queued the next phase while the device was still busy. After the wait, the device idles "
+        "through all of the host's work.",
+    .fix = "Compute sizes and branch conditions on the host, and upload constants without blocking.",
+    .silent =
+        "A wait that fetches a result, and an upload or explicit synchronize that is worth under 0.5% of the run.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules

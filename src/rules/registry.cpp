@@ -1,0 +1,17 @@
+#include "rules/registry.h"
+
+#include <array>
+
+namespace hotstep {
+
+std::span<const Rule* const> all_rules() {
+  using namespace rules;
+  static constexpr std::array kRules{
+      &kSyncInLoop,   &kSyncOutsideLoop,   &kInputPipeline, &kCompileInWindow,      &kHostOverhead,
+      &kLaunchBound,  &kFragmentedCompile, &kSmallKernels,  &kAllocatorCalls,       &kRepeatedCopy,
+      &kPageableCopy, &kMemoryGrowth,      &kSlowFirstStep, &kExposedCommunication, &kDeviceBound,
+  };
+  return kRules;
+}
+
+}  // namespace hotstep

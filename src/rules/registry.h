@@ -1,0 +1,23 @@
+#pragma once
+
+#include "rules/rule.h"
+
+namespace hotstep::rules {
+
+extern const Rule kSyncInLoop;
+extern const Rule kSyncOutsideLoop;
+extern const Rule kInputPipeline;
+extern const Rule kCompileInWindow;
+extern const Rule kHostOverhead;
+extern const Rule kLaunchBound;
+extern const Rule kFragmentedCompile;
+extern const Rule kSmallKernels;
+extern const Rule kAllocatorCalls;
+extern const Rule kRepeatedCopy;
+extern const Rule kPageableCopy;
+extern const Rule kMemoryGrowth;
+extern const Rule kSlowFirstStep;
+extern const Rule kExposedCommunication;
+extern const Rule kDeviceBound;
+
+}  // namespace hotstep::rules

@@ -1,0 +1,99 @@
+#include "rules/report.h"
+
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/threads.h"
+
+namespace hotstep {
+namespace {
+
+// Each price is a replay of the whole run, so a bound keeps the report linear in the trace.
+constexpr std::size_t kMostPriced = 256;
+
+Findings run_rules(const Analysis& analysis, const Verdict& verdict, const replay::CriticalPath* path) {
+  Findings findings;
+  for (const Rule* rule : all_rules()) {
+    for (Finding& finding : rule->find({analysis.trace, analysis, verdict, path, findings})) {
+      finding.rule = rule->id;
+      findings.push_back(std::move(finding));
+    }
+  }
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::observed);
+  return findings;
+}
+
+void withhold_prices(Findings& findings, std::size_t keep, const std::string& reason) {
+  for (Finding& finding : findings) {
+    if (finding.edits.empty()) continue;
+    if (keep > 0) {
+      --keep;
+    } else {
+      finding.edits.clear();
+      finding.unpriced = reason;
+      finding.severity = Severity::kLow;
+    }
+  }
+}
+
+// Time observed is only a ceiling on a saving, so a finding with no price cannot be high.
+Severity severity_of(const Finding& finding, Nanos wall) {
+  if (!finding.prediction)
+    return percent(finding.observed, wall) >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
+  const double share = percent(finding.prediction->saving, wall);
+  if (share >= 10) return Severity::kHigh;
+  return share >= 2 ? Severity::kMedium : Severity::kLow;
+}
+
+void rank(Findings& findings, Nanos wall) {
+  std::erase_if(findings, [&](const Finding& finding) {
+    const Nanos at_most = finding.prediction ? finding.prediction->saving : finding.observed;
+    return finding.least_saving_pct > 0 && percent(at_most, wall) < finding.least_saving_pct;
+  });
+  for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding, wall));
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity);
+  });
+}
+
+void price(Report& report, const replay::Model& model, unsigned threads) {
+  withhold_prices(report.findings, kMostPriced,
+                  fmt::format("only the {} findings with the most time are priced", kMostPriced));
+  ReplaySummary& summary = *report.replay;
+  summary.device_bound_limit = model.device_bound_limit();
+  parallel_for(report.findings.size(), threads, [&](std::size_t at) {
+    Finding& finding = report.findings[at];
+    if (!finding.edits.empty()) finding.prediction = model.predict(finding.edits);
+  });
+  rank(report.findings, report.analysis.trace.wall);
+
+  for (const Finding& finding : report.findings) {
+    if (!finding.prediction || finding.prediction->saving < 0) continue;
+    std::ranges::copy_if(finding.edits, std::back_inserter(summary.all_edits),
+                         [&](const replay::Edit& edit) { return std::ranges::count(summary.all_edits, edit) == 0; });
+  }
+  summary.combined = model.predict(summary.all_edits);
+}
+
+}  // namespace
+
+Report make_report(const Analysis& analysis, const ReportOptions& options) {
+  Report report{analysis, judge(analysis), check_health(analysis)};
+  std::vector<std::string>& notes = report.verdict.notes;
+  if (const std::optional<std::string> obstacle = replay::Model::obstacle(analysis)) {
+    report.findings = run_rules(analysis, report.verdict, nullptr);
+    withhold_prices(report.findings, 0, *obstacle);
+    rank(report.findings, analysis.trace.wall);
+    notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
+    return report;
+  }
+  const replay::Model model(analysis);
+  report.projection = project(model, options.project_steps);
+  report.replay = {model.fidelity(), model.critical_path({})};
+  report.findings = run_rules(analysis, report.verdict, &report.replay->path);
+  price(report, model, options.threads);
+  std::ranges::copy(replay_caveats(analysis, model.fidelity()), std::back_inserter(notes));
+  return report;
+}
+
+}  // namespace hotstep

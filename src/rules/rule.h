@@ -1,0 +1,63 @@
+// A rule is one file in checks/, one line in registry.cpp, and a test with look-alikes that must stay silent.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/replay/model.h"
+#include "rules/verdict.h"
+
+namespace hotstep {
+
+enum class Severity : std::uint8_t { kHigh, kMedium, kLow, kInfo };
+
+struct Finding {
+  std::string title;
+  Place place;
+  Nanos observed = 0;
+  std::string evidence;
+  std::string fix;
+  replay::Edits edits;   // Take the fault out of the run. Empty when no edit can,
+  std::string unpriced;  // and then this says why.
+  bool by_design = false;
+  double least_saving_pct = 0;  // A finding that is worth less is not reported.
+  // Set by a rule when time is not the measure; otherwise it follows the saving, or the time observed.
+  std::optional<Severity> severity;
+
+  // Filled in after the rule has run.
+  std::string_view rule;
+  std::optional<replay::Prediction> prediction;
+};
+using Findings = std::vector<Finding>;
+
+// What a rule may look at.
+struct Evidence {
+  const Trace& trace;
+  const Analysis& analysis;
+  const Verdict& verdict;
+  const replay::CriticalPath* path;  // Null when the trace cannot be replayed.
+  const Findings& earlier;           // Of the rules before it in the registry, so that one cause gives one finding.
+
+  [[nodiscard]] double share(Nanos time) const;  // Of the wall time, in percent.
+  [[nodiscard]] Nanos observed_by(std::string_view rule) const;
+  // " in function (file.py:12)", or nothing.
+  [[nodiscard]] std::string in(const Place& place) const;
+  // An edit for each distinct name among `spans`.
+  [[nodiscard]] replay::Edits edits_for(replay::Edit::Kind kind, const HostSpans& spans) const;
+};
+
+struct Rule {
+  std::string_view id;
+  std::string_view what;
+  std::string_view why;
+  std::string_view fix;
+  std::string_view silent;  // The look-alikes that it does not report.
+  Findings (*find)(const Evidence& evidence);
+};
+
+[[nodiscard]] std::span<const Rule* const> all_rules();
+
+[[nodiscard]] std::string_view name_of(Severity severity);
+
+}  // namespace hotstep
