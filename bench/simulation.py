@@ -125,9 +125,9 @@ class Run:
         self._stream_free[0, stream] = max(self._stream_free[0, stream], event[2] + 2)
         self._hint("Stream Wait Event", self.call("cudaStreamWaitEvent"), stream, event)
 
-    def allocate(self, size: int) -> None:
+    def allocate(self, size: int, address: int = 0) -> None:
         self._allocated += size
-        args = {"Bytes": size, "Total Allocated": self._allocated, "Device Type": 1, "Device Id": 0}
+        args = {"Bytes": size, "Addr": address, "Total Allocated": self._allocated, "Device Type": 1, "Device Id": 0}
         event = self._add("cpu_instant_event", "[memory]", self.now, 0, PID, self.tid, args)
         event["ph"] = "i"
         del event["dur"]

@@ -1,7 +1,9 @@
-// Any bytes, through the reader to every kind of output. An Error is a right answer; nothing else is.
+// Any bytes, through the reader to every kind of output. The reader may refuse them; what it accepts must give a
+// report.
 #include "rules/report.h"
 
 #include <cstdlib>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -32,17 +34,24 @@ void require_sums(const hotstep::Analysis& analysis) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace hotstep;
+  bool was_read = false;
   try {
     const Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
                                            {.max_memory_mib = 64, .run_bytes = 512});
+    was_read = true;
     const Analysis analysis(trace, {});
     require_sums(analysis);
     const Report report = make_report(analysis);
+    if (report.replay) {
+      require(std::accumulate(report.replay->path.totals.begin(), report.replay->path.totals.end(), Nanos{0}) ==
+              report.replay->fidelity.replayed);
+      require_printable(whatif_text(make_whatif(analysis, report.replay->all_edits, 0), {}));
+    }
     require_printable(report_json(report));
     require_printable(report_text(report, "input", {.verbose = size % 2 == 0}));
     require_printable(warnings_text(trace.warnings, {}));
-  } catch (const Error& error) {
-    require(!std::string_view(error.what()).empty());
+  } catch (const Error&) {
+    require(!was_read);
   }
   return 0;
 }

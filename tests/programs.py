@@ -81,3 +81,16 @@ def training(*, steps=4, load=0, stacks=True, backward=lambda run: blocks(run), 
                     run.compute("aten::_foreach_add_", 100)
                 end(run, step)
     return run.finish()
+
+
+def peek(frame="app.py(5): peek", *, then=0, blocking=True):
+    """A hook that reads a scalar from the device, and then works on the host for `then` us."""
+    return calls(frame, lambda run: (run.item(blocking=blocking), run.work(then)))
+
+
+def busy(frame, duration):
+    return calls(frame, lambda run: run.work(duration))
+
+
+def both(*hooks):
+    return lambda run, step: [hook(run, step) for hook in hooks]

@@ -140,3 +140,14 @@ def test_labels_form_a_tree_with_own_and_total_time(hotstep):
     assert outer["self_us"] == 100.5
     assert outer["total_us"] == outer["self_us"] + inner["total_us"]
     assert outer["device_us"] == inner["device_us"] == 60
+
+
+def test_a_bare_synchronize_after_the_last_step_is_still_in_the_loop(hotstep):
+    (sync,) = hotstep.trace(pipeline(stacks=False, tail=lambda run, step: run.synchronize()))["syncs"]
+    assert (sync["count"], sync["in_loop"]) == (4, True)
+
+
+def test_a_callbacks_model_is_not_the_denoiser(hotstep):
+    trace = hotstep.trace(pipeline(tail=calls("nn.Module: Preview_0", lambda run: run.compute("aten::conv2d", 50))))
+    assert phases(trace)["denoiser"]["calls"] == 4
+    assert {step["kernels"] for step in trace["steps"]} == {42}

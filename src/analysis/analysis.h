@@ -6,6 +6,7 @@
 #include "analysis/idle_code.h"
 #include "analysis/labels.h"
 #include "analysis/memory.h"
+#include "analysis/start_up.h"
 #include "analysis/step_times.h"
 #include "analysis/syncs.h"
 #include "analysis/totals.h"
@@ -37,6 +38,7 @@ struct Analysis {
   Landmarks landmarks;
   Loop loop;
   Phases phases;
+  HostSpans start_up;
   StepTimes steps;
   Syncs syncs;
   DeviceUse device;

@@ -31,7 +31,8 @@ class Feeding {
 };
 
 // When the host launches or waits, and when it does what other rules report.
-IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const WorkloadMeter& meter) {
+IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const WorkloadMeter& meter,
+                          const HostSpans& start_up) {
   std::vector<Interval> times;
   for (const Call& call : trace.calls) {
     const bool tries_to = call.role == CallRole::kLaunch || call.role == CallRole::kGraphLaunch;
@@ -41,7 +42,7 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
     for (const Nanos start : trace.operators.start) times.push_back({start, start + 1});
   }
   times.insert(times.end(), meter.waiting().parts().begin(), meter.waiting().parts().end());
-  for (const HostSpans* owned : {&marks.data_loading, &marks.compilation, &marks.profiler}) {
+  for (const HostSpans* owned : {&marks.data_loading, &marks.compilation, &marks.profiler, &start_up}) {
     times.insert(times.end(), owned->begin(), owned->end());
   }
   return IntervalSet(std::move(times));
@@ -66,7 +67,9 @@ class IdleCodeFinder {
     SpanId library_call = kNone<SpanId>;
     Nanos useful_inside = 0;
     const auto settle_library_call = [&] {
-      if (known(library_call) && 2 * useful_inside < frames.duration(library_call)) add(frames, library_call, false);
+      const bool is_own_cause = known(library_call) && 2 * useful_inside < frames.duration(library_call) &&
+                                !trace_.names[frames.name[library_call]].file.ends_with("profiler.py");
+      if (is_own_cause) add(frames, library_call, false);
       library_call = kNone<SpanId>;
     };
     for (const SpanId id : frames.of_thread[main_]) {
@@ -152,10 +155,10 @@ class IdleCodeFinder {
 }  // namespace
 
 std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
-                                     const Loop& loop, const WorkloadMeter& meter) {
+                                     const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up) {
   // In a file that was cut short, any call may have launched something that is not in it.
   if (!known(locator.main_thread()) || trace.cut_short || (trace.calls.empty() && !trace.device_ops.empty())) return {};
-  IdleCodeFinder finder(trace, locator, loop, feeding_times(trace, marks, meter));
+  IdleCodeFinder finder(trace, locator, loop, feeding_times(trace, marks, meter, start_up));
   finder.scan_frames();
   const bool has_frames = !trace.frames.empty();
   if (!has_frames) {
@@ -166,7 +169,8 @@ std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator,
   }
   const bool has_device = !trace.device_ops.empty();
   finder.scan(trace.operators, [&](std::string_view name) {
-    return name == "TorchDynamo Cache Lookup" || (!has_frames && has_device && name.starts_with("aten::"));
+    return name == "TorchDynamo Cache Lookup" ||
+           (!has_frames && has_device && name.starts_with("aten::") && !name.starts_with("aten::empty"));
   });
   return finder.finish();
 }

@@ -20,6 +20,7 @@ struct IdleCode {
 
 // Each stretch is named by its outermost useful span, and counts once. Longest first.
 [[nodiscard]] std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
-                                                   const Loop& loop, const WorkloadMeter& meter);
+                                                   const Loop& loop, const WorkloadMeter& meter,
+                                                   const HostSpans& start_up);
 
 }  // namespace hotstep

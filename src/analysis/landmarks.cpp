@@ -93,7 +93,15 @@ HostSpans infer_denoiser(const Trace& trace, const Landmarks& marks) {
   }
   const std::span<const HostSpan> before_first = starting_in(calls, {0, steps.front().start});
   if (!before_first.empty()) denoisers.add(before_first.back().name);
-  std::erase_if(calls, [&](const HostSpan& call) { return !denoisers(call.name); });
+
+  // One that follows the last step but does not precede the first is a callback's, such as a preview decoder.
+  NameSet leading(trace);
+  NameSet trailing(trace);
+  for (const HostSpan& call : before_first) leading.add(call.name);
+  for (const HostSpan& call : starting_in(calls, {steps.back().end, kForever})) trailing.add(call.name);
+  std::erase_if(calls, [&](const HostSpan& call) {
+    return !denoisers(call.name) || (trailing(call.name) && !leading(call.name));
+  });
   return calls;
 }
 

@@ -46,7 +46,9 @@ class Candidate {
     const auto regular = static_cast<std::size_t>(std::ranges::count_if(
         works, [&](std::size_t one) { return std::abs(static_cast<double>(one) - typical) <= tolerance * typical; }));
     const double share = percent(work(bounds_.front(), bounds_.back()), all_work);
-    return count >= 2 && 3 * regular >= 2 * count && share >= (count == 2 ? 80 : 50);
+    std::size_t repeats = 0;
+    for (std::size_t at = 1; at < count; ++at) repeats += static_cast<std::size_t>(repeats_previous(at));
+    return count >= 2 && 3 * regular >= 2 * count && 2 * repeats >= count - 1 && share >= (count == 2 ? 80 : 50);
   }
 
   [[nodiscard]] std::vector<Interval> iterations() const {
@@ -60,6 +62,13 @@ class Candidate {
   }
 
  private:
+  [[nodiscard]] bool repeats_previous(std::size_t iteration) const {
+    const auto part = [&](std::size_t at) {
+      return std::span(items_).subspan(bounds_[at], bounds_[at + 1] - bounds_[at]);
+    };
+    return std::ranges::equal(part(iteration - 1), part(iteration), {}, &Item::name, &Item::name);
+  }
+
   [[nodiscard]] std::size_t work(std::size_t from, std::size_t to) const {
     return work_before_[to] - work_before_[from];
   }
@@ -121,10 +130,12 @@ Pattern find_pattern(const Trace& trace, ThreadId thread) {
     if (Pattern found = find_period(items, all_work); !found.iterations.empty()) return found;
     const Item& heaviest = *std::ranges::max_element(items, {}, &Item::work);
     if (2 * heaviest.work < all_work) break;
-    // Shrinking the window by the least amount leaves out the span itself, and keeps children that share one edge.
-    const bool has_first_child = work_in(trace, thread, {heaviest.time.start, heaviest.time.start + 1}) > 0;
+    // Shrinking the window a little leaves out the span itself, and keeps children that share its other edge.
+    constexpr Nanos kLittle = 10;
+    const bool has_first_child = work_in(trace, thread, {heaviest.time.start, heaviest.time.start + kLittle}) > 0;
     window = heaviest.time;
-    has_first_child ? --window.end : ++window.start;
+    has_first_child ? window.end -= kLittle : window.start += kLittle;
+    if (window.length() <= 0) break;
   }
   return {};
 }

@@ -29,19 +29,26 @@ std::size_t distance_to_part(std::string_view text, std::string_view name) {
   return best;
 }
 
+// Times that were re-saved through doubles can make neighbours overlap by this much.
+constexpr Nanos kRounding = 2;
+
 class Cursor {
  public:
   Cursor(const SpanTable& table, ThreadId thread, Interval window)
-      : table_(&table), left_(table.starting_in(thread, window)), limit_(window.end) {}
+      : table_(&table),
+        left_(table.starting_in(thread, {window.start - kRounding, window.end})),
+        limit_(window.end + kRounding) {}
 
   // The next span that starts at or after `time` and ends inside the window.
   SpanId from(Nanos time) {
+    time -= kRounding;
     if (!left_.empty() && table_->start[*left_.begin()] < time) {
       const Nanos* const starts = table_->start.data();
       left_.first =
           static_cast<std::size_t>(std::lower_bound(starts + left_.first, starts + left_.last, time) - starts);
     }
-    while (!left_.empty() && table_->end[*left_.begin()] > limit_) ++left_.first;
+    const Interval ends{time + 2 * kRounding + 1, limit_ + 1};
+    while (!left_.empty() && !ends.holds(table_->end[*left_.begin()])) ++left_.first;
     return left_.empty() ? kNone<SpanId> : *left_.begin();
   }
   void pass(Nanos end) {
@@ -118,6 +125,14 @@ HostSpans sequence_in(const Trace& trace, ThreadId thread, Interval window) {
   std::vector<Cursor> cursors;
   for (const SpanTable* table : trace.span_tables()) cursors.emplace_back(*table, thread, window);
   HostSpans sequence;
+  const auto add_bare_calls = [&](Interval gap) {
+    for (const CallId id : trace.calls_starting_in(gap)) {
+      const Call& call = trace.calls[id];
+      const bool is_nested = !sequence.empty() && call.start < sequence.back().end;
+      if (call.thread != thread || call.role == CallRole::kOther || call.end > gap.end || is_nested) continue;
+      sequence.push_back({{call.start, call.end}, thread, call.name});
+    }
+  };
   for (Nanos now = window.start;;) {
     Cursor* earliest = nullptr;
     HostSpan next;
@@ -130,11 +145,15 @@ HostSpans sequence_in(const Trace& trace, ThreadId thread, Interval window) {
         next = {span, thread, cursor.table().name[id]};
       }
     }
-    if (earliest == nullptr) return sequence;
+    if (earliest == nullptr) {
+      add_bare_calls({now, window.end});
+      return sequence;
+    }
     earliest->pass(next.end);
     const NameInfo& name = trace.names[next.name];
     // The frames that open a label hold its start, and would hide it.
     if (is_label_plumbing(name) || (name.kind == FrameKind::kBuiltin && work_in(trace, thread, next) == 0)) continue;
+    add_bare_calls({now, next.start});
     sequence.push_back(next);
     now = next.end;
   }

@@ -51,8 +51,8 @@ using HostSpans = std::vector<HostSpan>;
 // Operators and runtime calls that start in `window`: a measure of tensor work that needs no clock.
 [[nodiscard]] std::size_t work_in(const Trace& trace, ThreadId thread, Interval window);
 
-// What a thread did in `window`, one thing after another: the largest spans of any kind that lie wholly inside it.
-// Built-in calls that run no operator are left out.
+// What a thread did in `window`, one thing after another: the largest spans and calls that lie wholly inside it.
+// Built-ins that run no operator, and runtime calls that only ask something, are left out.
 [[nodiscard]] HostSpans sequence_in(const Trace& trace, ThreadId thread, Interval window);
 
 // Throws an Error that says `text` matches no span, and suggests close names.

@@ -71,15 +71,16 @@ class StepWidener {
       const std::size_t shared = common_length(head.rbegin(), head.rend(), between.rbegin(), between.rend());
       if (at == 1) {
         head.erase(head.begin(), head.end() - static_cast<std::ptrdiff_t>(shared));
-        if (!head.empty()) steps.front().start = head.front().start;
+        if (!head.empty()) steps.front().start = std::clamp(head.front().start, room.start, steps.front().start);
       }
-      if (shared > 0) steps[at].start = between[between.size() - shared].start;
+      if (shared > 0)
+        steps[at].start = std::clamp(between[between.size() - shared].start, steps[at - 1].end, steps[at].start);
       steps[at - 1].end = steps[at].start;
       between.resize(between.size() - shared);
     }
     const HostSpans after = sequence_in(trace_, thread_, {steps.back().end, room.end});
     const std::size_t shared = common_length(after.begin(), after.end(), between.begin(), between.end());
-    if (shared > 0) steps.back().end = after[shared - 1].end;
+    if (shared > 0) steps.back().end = std::min(after[shared - 1].end, room.end);
   }
 
  private:

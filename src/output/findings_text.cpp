@@ -47,10 +47,10 @@ void write_details(Page& page, const Report& report, const Finding& finding) {
   std::string evidence = finding.evidence;
   const std::string place = describe(report.analysis.trace, finding.place);
   if (!contains(finding.title + evidence, place) && (page.verbose() || finding.severity != Severity::kInfo)) {
-    evidence += fmt::format(" See {}.", place);
+    evidence += fmt::format(" At {}.", place);
   }
   if (finding.prediction) {
-    if (const std::string split = split_text(*finding.prediction, report.projection); !split.empty())
+    if (const std::string split = projection_text(*finding.prediction, report.projection); !split.empty())
       evidence += " " + split;
   } else if (page.verbose() || finding.severity != Severity::kInfo) {
     evidence += fmt::format(" Not priced: {}.", finding.unpriced);
@@ -74,11 +74,11 @@ void write_closing(Page& page, const Report& report) {
   const ReplaySummary& summary = *report.replay;
   std::string text;
   if (!summary.all_edits.empty()) {
-    text = fmt::format("Fixing all that is priced {}. ", saving_text(trace, summary.combined));
-    if (report.projection) text += split_text(summary.combined, report.projection) + " ";
+    text = fmt::format("Together: {}. ", saving_text(trace, summary.combined));
+    if (report.projection) text += projection_text(summary.combined, report.projection) + " ";
   }
   if (report.analysis.has_device()) {
-    text += fmt::format("With an instant host the run would take {} of {}.", format_time(summary.device_bound_limit),
+    text += fmt::format("Device-bound limit: {} of the {} would remain.", format_time(summary.device_bound_limit),
                         format_time(trace.wall));
   }
   if (!text.empty()) page.paragraph("  ", {std::string(trim(text)), Tone::kStrong});

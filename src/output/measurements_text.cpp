@@ -65,7 +65,7 @@ class Measurements {
   }
 
   void labels() {
-    // Labels that only name phases would repeat the table above.
+    // Labels that only name phases, or the whole run, would repeat what is above.
     const auto is_phase = [&](const LabelNode& node) {
       const auto names_it = [&](const HostSpans& spans) { return !spans.empty() && spans.front().name == node.name; };
       return names_it(analysis_.landmarks.pipeline_calls) ||
@@ -73,7 +73,10 @@ class Measurements {
              std::ranges::any_of(analysis_.phases.list, names_it, &Phase::spans);
     };
     const std::vector<LabelNode>& nodes = analysis_.labels;
-    if (nodes.empty() || (!page_.verbose() && std::ranges::all_of(nodes, is_phase))) return;
+    const auto says_little = [&](const LabelNode& node) {
+      return is_phase(node) || (node.calls == 1 && percent(node.total, trace_.wall) > 95);
+    };
+    if (nodes.empty() || (!page_.verbose() && std::ranges::all_of(nodes, says_little))) return;
     // No child is longer than its parent, so the longest nodes form a tree.
     std::vector<std::size_t> shown(nodes.size());
     std::iota(shown.begin(), shown.end(), 0);
@@ -93,11 +96,11 @@ class Measurements {
 
   void idle() {
     const Gaps& gaps = analysis_.gaps;
-    if (gaps.shares.empty() || (!page_.verbose() && percent(analysis_.device.total.idle, trace_.wall) < 5)) return;
+    if (gaps.shares.empty() || (!page_.verbose() && percent(analysis_.device.total.idle, trace_.wall) < 10)) return;
     Table table{"wlrr", {"Device idle while the host was in", "phase", "time", "of run"}};
     Nanos rest = gaps.host;
     for (const IdleShare& part : gaps.shares) {
-      if (part.cause != IdleCause::kHost || table.rows.size() == page_.rows(3, kVerboseRows)) continue;
+      if (part.cause != IdleCause::kHost || table.rows.size() == page_.rows(2, kVerboseRows)) continue;
       table.rows.push_back({where(part.place, part.op), analysis_.phases.list[part.phase].name, format_time(part.time),
                             share(part.time)});
       rest -= part.time;
@@ -105,8 +108,9 @@ class Measurements {
     const auto remainder = [&](const char* what, Nanos time) {
       if (time > 0) table.rows.push_back({{what, Tone::kFaint}, "", format_time(time), share(time)});
     };
-    remainder("other places", rest);
-    remainder("any place, with work already launched", gaps.queued);
+    const bool queued_apart = page_.verbose() || percent(gaps.queued, trace_.wall) >= 1;
+    remainder("other places", rest + (queued_apart ? 0 : gaps.queued));
+    remainder("any place, with work already launched", queued_apart ? gaps.queued : 0);
     remainder("unknown: device work is missing", gaps.unknown);
     show(table, table.rows.size());
   }
@@ -115,7 +119,7 @@ class Measurements {
     const std::vector<SyncGroup>& groups = analysis_.syncs.groups;
     Table table{"wwlrr", {"Sync at", "operator", "in loop", "count", "blocked"}};
     if (page_.verbose()) table = {"wwlrrr", {"Sync at", "operator", "in loop", "count", "blocked", "id"}};
-    for (const SyncGroup& group : first(groups, page_.rows(3, 4 * kVerboseRows))) {
+    for (const SyncGroup& group : first(groups, page_.rows(2, 4 * kVerboseRows))) {
       const std::string place = describe(trace_, group.place);
       table.rows.push_back({place.empty() ? "(no site)" : place, trace_.text(group.op), group.in_loop ? "yes" : "no",
                             format_count(group.count), format_time(group.blocked)});
@@ -179,7 +183,7 @@ class Measurements {
 
   void kernels() {
     Table table{"wwrrr", {"Kernel", "launched by", "calls", "time", "of run"}};
-    for (const KernelTotal& kernel : first(analysis_.kernels, page_.rows(4, kVerboseRows))) {
+    for (const KernelTotal& kernel : first(analysis_.kernels, page_.rows(3, kVerboseRows))) {
       const std::string from =
           known(kernel.origin.op) ? std::string(trace_.text(kernel.origin.op)) : describe(trace_, kernel.origin.place);
       table.rows.push_back({short_kernel_name(trace_.text(kernel.name)), from, format_count(kernel.calls),
@@ -259,7 +263,7 @@ class Measurements {
 
   [[nodiscard]] std::string step_summary(const StepTime& step) const {
     if (!analysis_.has_launches()) return format_time(step.wall);
-    return fmt::format("{} (host at work {}, device {}, {})", format_time(step.wall),
+    return fmt::format("{} (host busy {}, device {}, {})", format_time(step.wall),
                        format_time(step.load.host - step.load.waiting), format_time(step.load.device),
                        counted(step.load.kernels, "kernel"));
   }
@@ -294,7 +298,7 @@ void write_measurements(Page& page, const Analysis& analysis) {
   tables.labels();
   tables.idle();
   tables.syncs();
-  const bool device_matters = 2 * analysis.device.total.busy > analysis.trace.wall + analysis.device.total.idle;
+  const bool device_matters = percent(analysis.device.total.busy, analysis.trace.wall) >= 85;
   if (page.verbose() || device_matters) tables.kernels();
   if (page.verbose() || !analysis.has_device()) {
     tables.operators();

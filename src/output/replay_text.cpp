@@ -10,23 +10,23 @@ namespace hotstep {
 
 std::string saving_text(const Trace& trace, const replay::Prediction& prediction) {
   const Nanos size = std::abs(prediction.saving);
-  return fmt::format("{} {} ({})", prediction.saving < 0 ? "costs" : "saves", format_time(size),
-                     format_percent(percent(size, trace.wall)));
+  if (size == 0) return "saves nothing";
+  std::string share = format_percent(percent(size, trace.wall));
+  if (const auto& split = prediction.split) {
+    share +=
+        split->per_step == 0 ? ", once a call" : fmt::format(", {} a step", format_time(std::abs(split->per_step)));
+  }
+  return fmt::format("{} {} ({})", prediction.saving < 0 ? "costs" : "saves", format_time(size), share);
 }
 
-std::string split_text(const replay::Prediction& prediction, const std::optional<Projection>& projection) {
-  if (!prediction.split || prediction.saving == 0) return "";
+std::string projection_text(const replay::Prediction& prediction, const std::optional<Projection>& projection) {
+  if (!projection || !prediction.split) return "";
   const auto [once, per_step] = *prediction.split;
-  std::string text = per_step == 0 ? "The saving comes once a call"
-                                   : fmt::format("The saving is {} a call, and {} for each step after the first",
-                                                 format_time(once), format_time(per_step));
-  if (projection) {
-    const Nanos saving = projection->saving_of(prediction).value_or(0);
-    text += fmt::format("; at {}, {} of {} ({})", counted(static_cast<std::uint64_t>(projection->steps), "step"),
-                        format_time(saving), format_time(projection->wall),
-                        format_percent(percent(saving, projection->wall)));
-  }
-  return text + ".";
+  const Nanos saving = prediction.split->for_steps(projection->steps);
+  return fmt::format("At {} it saves {} of {} ({}): {} once, and {} in each later one.",
+                     counted(static_cast<std::uint64_t>(projection->steps), "step"), format_time(saving),
+                     format_time(projection->wall), format_percent(percent(saving, projection->wall)),
+                     format_time(once), format_time(per_step));
 }
 
 std::string fidelity_text(const replay::Fidelity& fidelity) {
@@ -79,7 +79,7 @@ std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
     page.paragraph({"Predicted: ", Tone::kStrong},
                    fmt::format("{} in place of {}, which {}.", format_time(prediction.wall),
                                format_time(whatif.fidelity.replayed), saving_text(trace, prediction)));
-    if (const std::string split = split_text(prediction, whatif.projection); !split.empty())
+    if (const std::string split = projection_text(prediction, whatif.projection); !split.empty())
       page.paragraph("  ", split);
   }
   page.paragraph({"Model error: ", Tone::kStrong},

@@ -64,8 +64,7 @@ std::string report_text(const Report& report, std::string_view input, const Text
     page.gap();
   }
   for (const std::string& note : report.verdict.notes) page.paragraph("", {note, Tone::kFaint});
-  if (!options.verbose)
-    page.line({"--verbose shows the rest; `hotstep explain RULE` says more of a finding.", Tone::kFaint});
+  if (!options.verbose) page.line({"--verbose shows the rest; `hotstep explain RULE` describes a rule.", Tone::kFaint});
   return page.finish();
 }
 

@@ -19,8 +19,9 @@ void write_findings(Page& page, const Report& report);
 void write_measurements(Page& page, const Analysis& analysis);
 void write_critical_path(Page& page, const Trace& trace, const replay::CriticalPath& path, std::size_t rows);
 [[nodiscard]] std::string saving_text(const Trace& trace, const replay::Prediction& prediction);
-// Empty when there is nothing to split.
-[[nodiscard]] std::string split_text(const replay::Prediction& prediction, const std::optional<Projection>& projection);
+// Empty without a projection.
+[[nodiscard]] std::string projection_text(const replay::Prediction& prediction,
+                                          const std::optional<Projection>& projection);
 [[nodiscard]] std::string fidelity_text(const replay::Fidelity& fidelity);
 
 }  // namespace hotstep

@@ -8,6 +8,7 @@ extern const Rule kSyncInLoop;
 extern const Rule kSyncOutsideLoop;
 extern const Rule kInputPipeline;
 extern const Rule kCompileInWindow;
+extern const Rule kColdStart;
 extern const Rule kHostOverhead;
 extern const Rule kLaunchBound;
 extern const Rule kFragmentedCompile;

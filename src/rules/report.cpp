@@ -60,10 +60,13 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
   withhold_prices(report.findings, kMostPriced,
                   fmt::format("only the {} findings with the most time are priced", kMostPriced));
   ReplaySummary& summary = *report.replay;
-  summary.device_bound_limit = model.device_bound_limit();
+
   parallel_for(report.findings.size(), threads, [&](std::size_t at) {
     Finding& finding = report.findings[at];
-    if (!finding.edits.empty()) finding.prediction = model.predict(finding.edits);
+    if (finding.edits.empty()) return;
+    finding.prediction = model.predict(finding.edits);
+    if (!model.fidelity().is_poor() && finding.prediction->rests_on_unexplained_delay())
+      finding.evidence += " " + doubt_about(*finding.prediction);
   });
   rank(report.findings, report.analysis.trace.wall);
 
@@ -78,21 +81,24 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
 }  // namespace
 
 Report make_report(const Analysis& analysis, const ReportOptions& options) {
-  Report report{analysis, judge(analysis), check_health(analysis)};
-  std::vector<std::string>& notes = report.verdict.notes;
+  Report report{analysis, {}, check_health(analysis)};
   if (const std::optional<std::string> obstacle = replay::Model::obstacle(analysis)) {
+    report.verdict = judge(analysis);
     report.findings = run_rules(analysis, report.verdict, nullptr);
     withhold_prices(report.findings, 0, *obstacle);
     rank(report.findings, analysis.trace.wall);
-    notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
+    report.verdict.notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
     return report;
   }
   const replay::Model model(analysis);
   report.projection = project(model, options.project_steps);
-  report.replay = {model.fidelity(), model.critical_path({})};
-  report.findings = run_rules(analysis, report.verdict, &report.replay->path);
+  ReplaySummary& summary = report.replay.emplace(ReplaySummary{model.fidelity()});
+  run_together(options.threads, {[&] { summary.path = model.critical_path({}); },
+                                 [&] { summary.device_bound_limit = model.device_bound_limit(); }});
+  report.verdict = judge(analysis, summary.fidelity.replayed - summary.device_bound_limit);
+  report.findings = run_rules(analysis, report.verdict, &summary.path);
   price(report, model, options.threads);
-  std::ranges::copy(replay_caveats(analysis, model.fidelity()), std::back_inserter(notes));
+  std::ranges::copy(replay_caveats(analysis, model.fidelity()), std::back_inserter(report.verdict.notes));
   return report;
 }
 

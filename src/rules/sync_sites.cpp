@@ -17,8 +17,9 @@ class Advisor {
       : analysis_(evidence.analysis),
         trace_(evidence.trace),
         site_(site),
-        call_(trace_.calls[site.syncs.front()->first_call]),
-        group_(analysis_.syncs.groups[site.syncs.front()->group]),
+        sync_(**std::ranges::min_element(site.syncs, {}, &Sync::group)),
+        call_(trace_.calls[sync_.first_call]),
+        group_(analysis_.syncs.groups[sync_.group]),
         name_(known(site.place.frame) ? trace_.names[site.place.frame] : NameInfo{}) {}
 
   // The option that eases a wait which is part of how a feature works.
@@ -89,7 +90,7 @@ class Advisor {
   // Whether one of the next few operators, past any more reads of scalars, is among `names`.
   [[nodiscard]] bool followed_by(Words names, int within) const {
     constexpr std::size_t kLookAhead = 128;
-    IdRange<SpanId> later = trace_.operators.starting_in(call_.thread, {site_.syncs.front()->time.end, kForever});
+    IdRange<SpanId> later = trace_.operators.starting_in(call_.thread, {sync_.time.end, kForever});
     later.last = std::min(later.last, later.first + kLookAhead);
     for (const SpanId id : later) {
       const std::string_view name = trace_.text(trace_.operators.name[id]);
@@ -115,6 +116,7 @@ class Advisor {
   const Analysis& analysis_;
   const Trace& trace_;
   const SyncSite& site_;
+  const Sync& sync_;  // The first of the kind that blocks longest.
   const Call& call_;
   const SyncGroup& group_;
   NameInfo name_;
@@ -179,7 +181,9 @@ Finding sync_finding(const Evidence& evidence, const SyncSite& site) {
                   .place = site.place,
                   .observed = site.blocked};
   const std::string when =
-      steps > 0 ? fmt::format(" in {} of {}", steps, counted(evidence.analysis.loop.steps.size(), "step")) : "";
+      steps > 0 && evidence.analysis.loop.steps.size() > 1
+          ? fmt::format(" in {} of {}", steps, counted(evidence.analysis.loop.steps.size(), "step"))
+          : "";
   finding.evidence =
       fmt::format("{}{}, blocked for {}.", counted(site.syncs.size(), "wait"), when, format_time(site.blocked));
 

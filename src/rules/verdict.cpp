@@ -87,7 +87,7 @@ Verdict when_device_starves(const Analysis& analysis, Bound bound) {
   return {bound, fmt::format("the device {} for {}{}.", idles, share_of_run(analysis, gaps.host), where)};
 }
 
-Verdict with_device_work(const Analysis& analysis) {
+Verdict with_device_work(const Analysis& analysis, Nanos host_cost) {
   const Nanos wall = analysis.trace.wall;
   const Nanos idle = idle_for_host(analysis);
   const Bound bound = by_idle_share(percent(idle, wall));
@@ -102,16 +102,24 @@ Verdict with_device_work(const Analysis& analysis) {
       analysis.device.total.exposed_communication > idle || analysis.device.total.exposed_copy > idle;
   if (bound == Bound::kDevice || (bound == Bound::kMixed && transfers_dominate)) {
     Verdict fed = when_device_is_fed(analysis);
-    if (bound == Bound::kDevice || fed.bound != Bound::kDevice) return fed;
+    if (fed.bound != Bound::kDevice) return fed;
+    // One busy stream can hide that the host starves another.
+    const Nanos users_cost = host_cost - (analysis.gaps.host - idle);
+    if (bound == Bound::kDevice && percent(users_cost, wall) < kIdleOfDeviceBound) return fed;
+    if (bound == Bound::kDevice) {
+      return {Bound::kMixed, fmt::format("some stream is busy for {}, but the host holds work back, which costs {}.",
+                                         share_of_run(analysis, analysis.device.total.busy),
+                                         format_percent(percent(users_cost, wall)))};
+    }
   }
   return when_device_starves(analysis, bound);
 }
 
 }  // namespace
 
-Verdict judge(const Analysis& analysis) {
+Verdict judge(const Analysis& analysis, Nanos host_cost) {
   const Trace& trace = analysis.trace;
-  Verdict verdict = analysis.has_device() ? with_device_work(analysis) : without_device_work(analysis);
+  Verdict verdict = analysis.has_device() ? with_device_work(analysis, host_cost) : without_device_work(analysis);
   std::vector<std::string>& notes = verdict.notes;
   if (verdict.bound != Bound::kUnknown && percent(analysis.gaps.unknown, trace.wall) >= 1) {
     notes.push_back(fmt::format("Device work is missing for {}; that time counts as unknown, not idle.",

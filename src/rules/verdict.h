@@ -16,7 +16,8 @@ struct Verdict {
   std::vector<std::string> notes;  // What limits how far the report can be trusted.
 };
 
-[[nodiscard]] Verdict judge(const Analysis& analysis);
+// `host_cost` is what an instant host would save, where the replay can tell.
+[[nodiscard]] Verdict judge(const Analysis& analysis, Nanos host_cost = 0);
 
 // "device-bound", "host-bound", ...
 [[nodiscard]] std::string_view name_of(Bound bound);

@@ -35,6 +35,11 @@ std::vector<std::string> replay_caveats(const Analysis& analysis, const replay::
   return notes;
 }
 
+std::string doubt_about(const replay::Prediction& prediction) {
+  return fmt::format("Low confidence: {} of the predicted time is delay that nothing in the trace explains.",
+                     format_percent(prediction.unexplained_pct));
+}
+
 WhatIf make_whatif(const Analysis& analysis, const replay::Edits& edits, std::int64_t project_steps) {
   const std::optional<std::string> obstacle = replay::Model::obstacle(analysis);
   if (obstacle && !edits.empty()) throw Error(fmt::format("no saving can be predicted, because {}", *obstacle));
@@ -46,6 +51,8 @@ WhatIf make_whatif(const Analysis& analysis, const replay::Edits& edits, std::in
                 model.critical_path(edits),
                 project(model, project_steps)};
   result.notes = result.prediction.notes;
+  if (!model.fidelity().is_poor() && result.prediction.rests_on_unexplained_delay())
+    result.notes.push_back(doubt_about(result.prediction));
   if (obstacle) result.notes.push_back(fmt::format("No edit can be tried, because {}.", *obstacle));
   if (!analysis.has_device() && !obstacle)
     result.notes.emplace_back("No device work was recorded, so this assumes that there was none.");

@@ -30,6 +30,8 @@ struct WhatIf {
 
 [[nodiscard]] std::optional<Projection> project(const replay::Model& model, std::int64_t steps);
 
+[[nodiscard]] std::string doubt_about(const replay::Prediction& prediction);
+
 // What limits the trust in any saving predicted for this trace.
 [[nodiscard]] std::vector<std::string> replay_caveats(const Analysis& analysis, const replay::Fidelity& fidelity);
 

@@ -15,9 +15,11 @@ constexpr Nanos kLongestLatency = 200 * kMicrosecond;
 constexpr Nanos kClearMargin = 5 * kMicrosecond;
 constexpr std::size_t kEnoughSamples = 16;
 
-// The gap between queued operations depends on these.
-enum class Situation : std::uint8_t { kAlone, kBesideOtherStream, kInGraph };
-constexpr std::size_t kSituations = 3;
+// The gap between queued operations depends on these, so each combination has its own estimate on each stream.
+constexpr std::size_t kBesideOtherStream = 1;
+constexpr std::size_t kInGraph = 2;
+constexpr std::size_t kNextToCopy = 4;
+constexpr std::size_t kSituations = 8;
 
 void estimate_device_delays(const Trace& trace, Latencies& latencies) {
   std::vector<Nanos> launches;
@@ -30,15 +32,15 @@ void estimate_device_delays(const Trace& trace, Latencies& latencies) {
   for (const DeviceOp& op : trace.device_ops) {
     const DeviceOp*& ahead = last[op.stream];
     const DeviceOp*& running = last_on_device[trace.streams[op.stream].device];
-    Situation situation = Situation::kAlone;
-    if (running != nullptr && running->stream != op.stream && running->end > op.start)
-      situation = Situation::kBesideOtherStream;
-    if (ahead != nullptr && known(op.launch) && op.launch == ahead->launch) situation = Situation::kInGraph;
-    class_of.push_back(static_cast<std::uint32_t>(kSituations * row(op.stream) + static_cast<std::size_t>(situation)));
+    std::size_t situation = 0;
+    if (running != nullptr && running->stream != op.stream && running->end > op.start) situation |= kBesideOtherStream;
+    if (ahead != nullptr && known(op.launch) && op.launch == ahead->launch) situation |= kInGraph;
+    if (ahead != nullptr && (!ahead->is_kernel() || !op.is_kernel())) situation |= kNextToCopy;
+    class_of.push_back(static_cast<std::uint32_t>(kSituations * row(op.stream) + situation));
 
     const Nanos returned = known(op.launch) ? trace.calls[op.launch].end : -kForever;
     const Nanos free = ahead != nullptr ? ahead->end : -kForever;
-    if (op.start >= free && (situation == Situation::kInGraph || returned + kClearMargin < free)) {
+    if (op.start >= free && ((situation & kInGraph) != 0 || returned + kClearMargin < free)) {
       gaps[class_of.back()].push_back(op.start - free);
       all_gaps.push_back(op.start - free);
     } else if (free + kClearMargin < returned && op.start >= returned) {
@@ -70,7 +72,7 @@ void estimate_wake_ups(const Analysis& analysis, Latencies& latencies) {
     const Call& call = trace.calls[wait.call];
     Nanos done = 0;
     for (const DeviceOpId op : analysis.waits.awaited_by(wait)) done = std::max(done, trace.device_ops[op].end);
-    if (done > call.start) (call.launches() ? copies : syncs).push_back(std::max<Nanos>(0, call.end - done));
+    if (done > call.start) (call.launches() ? copies : syncs).push_back(call.end - done);
   }
   latencies.wake_from_sync = usual_delay(syncs, kDefaultWake);
   latencies.wake_from_copy = usual_delay(copies, kDefaultWake);
@@ -108,7 +110,7 @@ Nanos usual_delay(const std::vector<Nanos>& samples, Nanos fallback) {
     sum += one;
     ++count;
   }
-  return (sum + count / 2) / count;
+  return std::max<Nanos>(0, (sum + count / 2) / count);
 }
 
 Latencies estimate_latencies(const Analysis& analysis) {

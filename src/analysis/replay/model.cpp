@@ -7,6 +7,8 @@
 namespace hotstep::replay {
 namespace {
 
+constexpr double kMostUnexplainedPct = 5;
+
 Nanos unexplained_on_path(const Graph& graph, const Schedule& schedule) {
   Nanos total = 0;
   for (auto id = id_at<NodeId>(graph.nodes.size() - 1); known(id);) {
@@ -35,8 +37,10 @@ Fidelity compare_with_recording(const Trace& trace, const Graph& graph, const Sc
 }  // namespace
 
 bool Fidelity::is_poor() const {
-  return std::abs(wall_error_pct) > 2 || op_start_p95_pct.value_or(0) > 5 || unexplained_pct > 5;
+  return std::abs(wall_error_pct) > 2 || op_start_p95_pct.value_or(0) > 5 || unexplained_pct > kMostUnexplainedPct;
 }
+
+bool Prediction::rests_on_unexplained_delay() const { return unexplained_pct > kMostUnexplainedPct; }
 
 Model::Model(const Analysis& analysis) : analysis_(analysis), graph_(build_graph(analysis)) {
   const Scenario unchanged = resolve(analysis, graph_, {});
@@ -62,7 +66,8 @@ Prediction Model::predict(const Edits& edits) const {
   std::vector<Nanos> saved = step_ends(schedule);
   std::ranges::transform(step_ends_, saved, saved.begin(), std::minus{});
   const Nanos saving = fidelity_.replayed - schedule.wall();
-  return {schedule.wall(), saving, split(saving, saved), scenario.notes};
+  return {schedule.wall(), saving, split(saving, saved), scenario.notes,
+          percent(unexplained_on_path(graph_, schedule), schedule.wall())};
 }
 
 CriticalPath Model::critical_path(const Edits& edits) const {

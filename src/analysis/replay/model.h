@@ -18,6 +18,10 @@ struct Prediction {
   Nanos saving = 0;
   std::optional<PerCall> split;  // Of the saving; absent unless some loop has two steps.
   std::vector<std::string> notes;
+  // An edit can move the critical path onto delays that the recorded path never met.
+  double unexplained_pct = 0;
+
+  [[nodiscard]] bool rests_on_unexplained_delay() const;
 };
 
 struct Fidelity {

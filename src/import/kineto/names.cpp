@@ -32,10 +32,8 @@ bool is_editable(std::string_view file) {
   if (contains_any(path, {"torchinductor_", "/.triton/", "<eval_with_key>", "\n", "{"})) return false;
   if (const std::size_t packages = path.rfind("-packages/"); packages != kNotFound) {
     path.erase(0, packages + 10);
-  } else if (contains_any(path, {"/lib/python3", "/lib64/python3", "/Lib/"})) {
-    return false;
-  } else if (contains_any(path, {"/pytorch/torch/", "/python/hotstep/"})) {
-    return false;  // A source checkout.
+  } else if (contains_any(path, {"/lib/python3", "/lib64/python3", "/Lib/", "/pytorch/torch/", "/python/hotstep/"})) {
+    return false;  // The standard library, or a source checkout.
   }
   if (const std::size_t slash = path.find('/'); slash != kNotFound) {
     return !is_listed(kUneditablePackages, std::string_view(path).substr(0, slash));

@@ -12,6 +12,7 @@ Findings find(const Evidence& evidence) {
   using Kind = replay::Edit::Kind;
   const Analysis& analysis = evidence.analysis;
   const Loop& loop = analysis.loop;
+  if (loop.steps.size() < (loop.source == StepSource::kPattern ? 5 : 3)) return {};
   HostSpans calls;
   std::set<std::size_t> later_steps;
   std::size_t in_later_steps = 0;
@@ -61,7 +62,7 @@ const Rule kAllocatorCalls{
         "Stop emptying the cache, keep shapes fixed, or turn on expandable segments. The saving is for all such calls "
         "in the "
         "trace; its part for each step is the steady state's.",
-    .silent = "Calls in the first steps, while the cache fills.",
+    .silent = "Calls in the first steps, while the cache fills, and loops of under three steps.",
     .find = find,
 };
 

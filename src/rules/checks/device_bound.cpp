@@ -37,7 +37,7 @@ Findings find(const Evidence& evidence) {
     if (kernel.kind != WorkKind::kCompute || named == kKernelsNamed) continue;
     if (named++ == 0) top = &kernel;
     list += fmt::format("{}{} ({})", list.empty() ? "" : ", ",
-                        shorten(short_kernel_name(evidence.trace.text(kernel.name)), 44),
+                        shorten(short_kernel_name(evidence.trace.text(kernel.name)), 52),
                         format_percent(evidence.share(kernel.time)));
     time += kernel.time;
   }

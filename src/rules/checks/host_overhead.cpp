@@ -11,6 +11,7 @@ namespace {
 
 constexpr Nanos kPerStepThreshold = 200 * kMicrosecond;
 constexpr Nanos kShortestLibraryCall = 50 * kMicrosecond;
+constexpr Nanos kShortestOperatorCall = 150 * kMicrosecond;
 constexpr std::size_t kMostFindings = 12;
 
 std::string_view fix_for(const NameInfo& name, std::string_view text) {
@@ -60,15 +61,18 @@ Insight look_inside(const Evidence& evidence, const IdleCode& code) {
 }
 
 bool is_reported(const Evidence& evidence, const IdleCode& code) {
-  if (evidence.share(code.time) > 1 && code.place.frame == code.names.front()) return true;
+  const Trace& trace = evidence.trace;
   const Loop& loop = evidence.analysis.loop;
   const auto steps = static_cast<Nanos>(loop.steps.size());
-  const bool costly = evidence.share(code.time) > 1 ||
-                      ((steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold);
-  // Thousands of tiny library calls are just what Python costs; no one change removes them.
-  const NameInfo& name = evidence.trace.names[code.names.front()];
-  const bool has_own_fix = name.editable || !fix_for(name, evidence.trace.text(code.names.front())).empty();
-  return costly && (has_own_fix || code.time >= static_cast<Nanos>(code.calls) * kShortestLibraryCall);
+  const bool costly_in_loop = (steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold;
+  if (evidence.share(code.time) <= 1 && !costly_in_loop) return false;
+  // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
+  const StringId name = code.names.front();
+  const bool runs_operators =
+      !trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
+  const bool is_users = code.place.frame == name || code.place.label == name;
+  if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
+  return code.time >= static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
 }
 
 Finding describe_code(const Evidence& evidence, const IdleCode& code) {

@@ -62,7 +62,7 @@ std::string fix_for(const Candidate& candidate, const Workload& load, std::size_
   if (2 * load.graph_kernels >= load.kernels) {
     fix = "Graphs are in use already. Capture more of the step in each, or raise the batch size.";
   } else if (2 * load.compiled_kernels >= load.kernels) {
-    fix = "It is compiled, but launched kernel by kernel. Compile with mode=\"reduce-overhead\" to use CUDA graphs.";
+    fix = "It is compiled, but launched kernel by kernel: add CUDA graphs with mode=\"reduce-overhead\".";
   } else if (candidate.name == "the denoiser") {
     fix =
         "It runs eagerly. Compile it with mode=\"reduce-overhead\", which adds CUDA graphs. compile_repeated_blocks() "
@@ -98,12 +98,12 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
   const auto ops = static_cast<Nanos>(load.ops);
   const HostSpan& first = candidate.spans.front();
   Finding finding{
-      .title = fmt::format("The host cannot launch {} fast enough", candidate.name),
+      .title = fmt::format("The host cannot feed the device in {}", candidate.name),
       .place = analysis.locator.place_at(first.thread, first.start),
       .observed = starved,
-      .evidence = fmt::format("{} leave {} ({}); each takes {} on the host and {} on the device.",
-                              counted(load.ops, "operation"), counted(gaps, "gap"), format_time(starved),
-                              format_time((load.host - load.waiting) / ops), format_time(load.device / ops)),
+      .evidence = fmt::format("{} at {} of host and {} of device time each leave {} of gaps.",
+                              counted(load.ops, "operation"), format_time((load.host - load.waiting) / ops),
+                              format_time(load.device / ops), format_time(starved)),
       .fix = fix_for(candidate, load, syncs),
   };
   if (candidate.named_by_spans) {

@@ -13,7 +13,7 @@ Findings find(const Evidence& evidence) {
   const StepTime& first = steps.each.front();
   const Nanos excess = first.wall - steps.typical.wall;
   if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
-  if (2 * evidence.observed_by(kCompileInWindow.id) >= excess) return {};
+  if (2 * (evidence.observed_by(kCompileInWindow.id) + evidence.observed_by(kColdStart.id)) >= excess) return {};
   // A host that runs ahead hides its work in every step but the first. That is no warm-up.
   const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };
   const Nanos on_host = host_work(first) - host_work(steps.typical);
@@ -40,7 +40,9 @@ const Rule kSlowFirstStep{
         "The first step takes at least half as long again as the later ones, and the excess is 2% of the run or more.",
     .why = "One-time costs distort every average in the report, and a server's first request pays them.",
     .fix = "Warm up before recording or serving.",
-    .silent = "A first step that compile-in-window explains, and one that only shows host work which later steps hide.",
+    .silent =
+        "A first step that compile-in-window or cold-start explains, and one that only shows host work which later "
+        "steps hide.",
     .find = find,
 };
 

@@ -1,0 +1,44 @@
+import json
+import subprocess
+import sys
+
+import big_trace
+import pytest
+import torch
+import whatif_gpu
+
+pytestmark = pytest.mark.release_only
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def run_whatif_bench(folder, *flags):
+    subprocess.run([sys.executable, whatif_gpu.__file__, "record", folder, "--runs", "2", *flags], check=True)
+    table = subprocess.check_output([sys.executable, whatif_gpu.__file__, "tabulate", folder], text=True)
+    rows = [line.split(" | ") for line in table.splitlines()[4:]]
+    return {row[0].removeprefix("| "): float(row[2]) for row in rows}
+
+
+def test_the_speed_benchmarks_input_is_a_sound_trace(hotstep, tmp_path):
+    big_trace.write(tmp_path / "big.json", 30_000_000)
+    report = hotstep.json(tmp_path / "big.json")
+    assert report["warnings"] == []
+    assert report["trace"]["events"] == len(json.loads((tmp_path / "big.json").read_text())["traceEvents"])
+    assert report["trace"]["steps"][-1]["loop"] == 1
+
+
+def test_the_savings_benchmark_runs_end_to_end_on_the_cpu(tmp_path):
+    predicted = run_whatif_bench(tmp_path, "--device", "cpu", "--width", "16")
+    assert list(predicted) == list(whatif_gpu.WORKLOADS)
+    assert predicted["exposed_host_work"] >= 40 * whatif_gpu.STEPS
+    assert predicted["scalar_read"] == 0
+
+
+@pytest.mark.gpu
+@needs_gpu
+def test_real_gpu_traces_show_their_faults(hotstep, tmp_path):
+    assert min(run_whatif_bench(tmp_path).values()) > 0
+    for name, rule in (("scalar_read", "sync-in-loop"), ("eager_launches", "launch-bound")):
+        faulty, fixed = (hotstep.json(tmp_path / f"{name}_{variant}.json.gz") for variant in ("faulty", "fixed"))
+        assert len(faulty["trace"]["steps"]) == whatif_gpu.STEPS
+        assert rule in {finding["rule"] for finding in faulty["findings"]}
+        assert rule not in {finding["rule"] for finding in fixed["findings"]}
