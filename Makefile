@@ -45,7 +45,8 @@ lint: build
 	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -I{} \
 		$(BIN)/clang-tidy --quiet {} -- -std=c++20 -Isrc -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
 
-format: .venv/ready
+format: build
+	$(BIN)/python scripts/rules_page.py > docs/rules.md
 	@$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix

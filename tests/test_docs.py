@@ -1,0 +1,49 @@
+"""The docs and the layout stay true to the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+import rules_page
+from programs import both, peek, pipeline
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def quoted_in(page):
+    return set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text()))))
+
+
+def keys_of(value):
+    if isinstance(value, dict):
+        return set(value).union(*map(keys_of, value.values()))
+    return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
+
+
+def test_the_rules_page_is_what_explain_says(hotstep):
+    assert (ROOT / "docs/rules.md").read_text() == rules_page.page(hotstep.command), "run `make format`"
+
+
+def test_the_json_page_has_every_key(hotstep):
+    run = pipeline(labels=True, tail=both(peek(), lambda run, step: run.allocate(8)))
+    results = [hotstep.json(command, run, "--project-steps", 9) for command in ("report", "whatif")]
+    assert keys_of([*results, hotstep.json("explain")]) - quoted_in("json.md") == set()
+
+
+@pytest.mark.parametrize("command", ["report", "whatif", "explain"])
+def test_the_commands_page_has_every_flag(hotstep, command):
+    assert set(re.findall(r"--[a-z-]+", hotstep.text(command, "--help"))) - quoted_in("commands.md") == {"--help"}
+
+
+def test_the_inputs_page_has_every_warning():
+    codes = set(re.findall(r'^    \{"([a-z0-9-]+)",', (ROOT / "src/import/faults.cpp").read_text(), re.MULTILINE))
+    assert "cut-short" in codes
+    assert codes - quoted_in("inputs.md") == set()
+
+
+def test_a_folder_includes_only_those_above_it():
+    layers = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+    assert sorted(layers) == sorted(folder.name for folder in (ROOT / "src").iterdir())
+    for position, layer in enumerate(layers):
+        for source in (ROOT / "src" / layer).rglob("*.*"):
+            assert set(re.findall(r'#include "(\w+)/', source.read_text())) <= set(layers[: position + 1]), source
