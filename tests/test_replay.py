@@ -250,3 +250,16 @@ def test_no_saving_where_launches_cannot_be_linked(hotstep):
 )
 def test_a_bad_edit_is_refused(hotstep, flag, value, cause):
     assert cause in hotstep.refusal("whatif", pipeline(tail=peek()), flag, value)
+
+
+def test_a_sync_in_the_first_step_alone_is_saved_once(hotstep):
+    def run(steps, fault):
+        return pipeline(
+            steps=steps,
+            head=busy("a.py(1): walk", 3000),
+            in_scheduler=lambda run, step: peek(blocking=fault and step == 0)(run, step),
+        )
+
+    result = hotstep.json("whatif", run(2, True), "--drop-sync", "peek", "--project-steps", 50)
+    assert result["projected_saving_us"] == pytest.approx(run(50, True).now - run(50, False).now, rel=0.02)
+    assert result["projection"]["wall_us"] == pytest.approx(run(50, True).now, rel=0.005)

@@ -104,6 +104,8 @@ CASES = {
         {
             "hidden by the device": lambda: pipeline(tail=busy("a.py(1): walk", 250)),
             "once, but long": lambda: pipeline(before=busy("a.py(1): setup", 2000)),
+            "nearly the whole run": lambda: pipeline(before=busy("a.py(1): setup", 900_000)),
+            "between launches": lambda: pipeline(model=and_model(lambda run, step: run.work(30_000))),
             "library call": lambda: pipeline(tail=busy("<built-in function sleep>", 500)),
             "guards": lambda: pipeline(head=within("op", "TorchDynamo Cache Lookup", lambda run: run.work(300))),
             "label": lambda: pipeline(tail=within("label", "log", lambda run: run.work(300)), stacks=False),
@@ -127,6 +129,10 @@ CASES = {
         {
             "many large kernels": lambda: pipeline(model=lambda run, step: blocks(run, 400)),
             "one long gap": lambda: pipeline(model=and_model(peek(then=1900))),
+            "syncs explain it": lambda: pipeline(
+                model=both(*[peek(then=150), lambda run, step: blocks(run, 1)] * 20)
+            ),
+            "offloading": lambda: pipeline(model=both(OFFLOAD, tiny_kernels)),
             "a graph": lambda: pipeline(model=lambda run, step: run.launch_graph([2] * 2000)),
         },
     ),
@@ -135,7 +141,10 @@ CASES = {
         {"fast": lambda: training(load=20), "hidden": lambda: training(load=400, steps=30)},
     ),
     "memory-growth": (
-        {"steady": lambda: pipeline(tail=keeps([64] * 4))},
+        {
+            "steady": lambda: pipeline(tail=keeps([64] * 4)),
+            "every other step": lambda: pipeline(steps=8, tail=keeps([0, 64] * 4)),
+        },
         {
             "history fills": lambda: pipeline(tail=keeps([64, 64, 0, 0])),
             "flat": lambda: pipeline(tail=keeps([64, 0, 0, 0])),
@@ -191,6 +200,7 @@ CASES = {
         {"device": lambda: pipeline(model=lambda run, step: blocks(run, kernel=400 if step else 900))},
         {
             "compiling": lambda: pipeline(model=and_model(when({0}, COMPILE))),
+            "a step cache": lambda: pipeline(steps=6, model=lambda run, step: blocks(run, 1 if step % 2 else 20)),
             "hidden later": lambda: pipeline(head=busy("a.py(1): walk", 8000)),
         },
     ),
@@ -325,3 +335,18 @@ def test_launch_bound_advice_follows_what_is_in_use(hotstep, model, advice):
 def test_explain(hotstep):
     assert "Why it costs" in hotstep.text("explain", "launch-bound")
     assert "sync-in-loop, " in hotstep.refusal("explain", "sync")
+
+
+def test_host_work_is_priced_alone_when_its_name_is_part_of_another(hotstep):
+    def run(time):
+        log = within("label", "step", lambda run: run.work(time))
+        return pipeline(stacks=False, in_scheduler=both(peek(), lambda run, step: run.work(1500)), tail=log)
+
+    (finding,) = findings(hotstep, run(500), "host-overhead")
+    assert finding["whatif"][0] == "--drop-host-id"
+    assert finding["saving_us"] == pytest.approx(run(500).now - run(0).now, rel=0.01)
+
+
+def test_a_read_before_the_loop_fetches_no_result(hotstep):
+    read = calls("a.py(1): to_list", lambda run: (fetch_image(run), run.work(1500)))
+    assert findings(hotstep, pipeline(before=both(lambda run, step: blocks(run), read)), "sync-outside-loop")

@@ -151,3 +151,41 @@ def test_a_callbacks_model_is_not_the_denoiser(hotstep):
     trace = hotstep.trace(pipeline(tail=calls("nn.Module: Preview_0", lambda run: run.compute("aten::conv2d", 50))))
     assert phases(trace)["denoiser"]["calls"] == 4
     assert {step["kernels"] for step in trace["steps"]} == {42}
+
+
+def test_code_that_runs_in_some_steps_does_not_push_a_sync_out_of_the_loop(hotstep):
+    def tail(run, step):
+        if step == 3:
+            calls("tqdm/std.py(1): refresh", lambda run: run.work(9))(run, step)
+        calls("app.py(5): peek", Run.item)(run, step)
+
+    assert [(sync["count"], sync["in_loop"]) for sync in hotstep.trace(pipeline(tail=tail))["syncs"]] == [(4, True)]
+
+
+@pytest.mark.parametrize(("layers", "expected"), [(200, ("pattern", 3)), (10, ("profiler-step", 1))])
+def test_without_stacks_only_a_large_pattern_wins_over_a_profiler_step(hotstep, layers, expected):
+    run = Run(stacks=False)
+    with run.label("ProfilerStep#1"):
+        for _ in range(3):
+            blocks(run, layers)
+            run.compute("aten::lerp", 5)
+    assert found(hotstep.trace(run.finish())) == expected
+
+
+def test_two_calls_with_no_call_label_are_two_loops(hotstep):
+    run = Run(stacks=False)
+    for _ in range(2):
+        pipeline_call(run, labels=True, after=lambda run, step: (blocks(run), run.item()))
+    run.events = [event for event in run.events if event["name"] not in ("pipeline_call", "encode_prompt")]
+    trace = hotstep.trace(run.finish())
+    assert [step["loop"] for step in trace["steps"]] == [0] * 4 + [1] * 4
+    assert not any(sync["in_loop"] for sync in trace["syncs"])
+
+
+def test_a_learning_rate_label_marks_no_step(hotstep):
+    def every_other(run, step):
+        if step % 2:
+            with run.label("scheduler_step"):
+                run.work(5)
+
+    assert found(hotstep.trace(training(end=every_other))) == ("profiler-step", 4)

@@ -12,7 +12,7 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
       launches(measure_launches(trace, submissions)),
       meter(trace, submissions, waits, launches),
       landmarks(find_landmarks(trace, locator)),
-      loop(find_loop(trace, locator, landmarks, options.step_marker)),
+      loop(find_loop(trace, locator, submissions, landmarks, options.step_marker)),
       phases(find_phases(trace, landmarks, loop, meter, options.phases)),
       start_up(find_start_up(trace, landmarks, loop, meter)) {
   run_together(options.threads,

@@ -8,6 +8,13 @@
 namespace hotstep {
 namespace {
 
+constexpr Nanos kLongStretch = 2 * kMillisecond;
+
+// A label around a wait for another thread, which the trace may not even hold, is no overhead.
+bool is_waiting_label(std::string_view name) {
+  return contains_any(lowercase(name), {"backward", "wait", "nccl:", "gloo:"});
+}
+
 // Decorators and comprehensions say nothing of what they run.
 bool is_useful(const NameInfo& name) {
   return name.editable &&
@@ -39,10 +46,15 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
     if (call.launches() || tries_to) times.push_back({call.start, call.start + 1});
   }
   if (times.empty()) {
-    for (const Nanos start : trace.operators.start) times.push_back({start, start + 1});
+    for (const SpanId id : trace.operators.ids()) {
+      const bool is_guard = trace.text(trace.operators.name[id]) == kGuardChecks;
+      if (!known(trace.operators.parent[id]) && !is_guard)
+        times.push_back({trace.operators.start[id], trace.operators.end[id] + 1});
+    }
   }
   times.insert(times.end(), meter.waiting().parts().begin(), meter.waiting().parts().end());
-  for (const HostSpans* owned : {&marks.data_loading, &marks.compilation, &marks.profiler, &start_up}) {
+  for (const HostSpans* owned :
+       {&marks.data_loading, &marks.compilation, &marks.profiler, &marks.backward, &start_up}) {
     times.insert(times.end(), owned->begin(), owned->end());
   }
   return IntervalSet(std::move(times));
@@ -56,7 +68,7 @@ class IdleCodeFinder {
         loop_(loop),
         main_(locator.main_thread()),
         feeding_(std::move(feeding)),
-        feeds_(trace) {}
+        feeding_calls_(trace.names.size()) {}
 
   void scan_frames() {
     const SpanTable& frames = trace_.frames;
@@ -75,8 +87,8 @@ class IdleCodeFinder {
     for (const SpanId id : frames.of_thread[main_]) {
       if (known(library_call) && frames.start[id] >= frames.end[library_call]) settle_library_call();
       if (feeding.during(frames.interval(id))) {
-        feeds_.add(frames.name[id]);
-      } else if (frames.start[id] < taken_until || 10 * frames.duration(id) > 9 * trace_.wall) {
+        ++feeding_calls_[frames.name[id]];
+      } else if (frames.start[id] < taken_until) {
         continue;
       } else if (useful(frames.name[id])) {
         add(frames, id, true);
@@ -100,21 +112,24 @@ class IdleCodeFinder {
     for (const SpanId id : table.of_thread[main_]) {
       if (!candidates(table.name[id])) continue;
       if (feeding.during(table.interval(id))) {
-        feeds_.add(table.name[id]);
-      } else if (table.start[id] >= taken_until && !taken.holds(table.start[id])) {
+        ++feeding_calls_[table.name[id]];
+      } else if (table.start[id] >= taken_until && 2 * taken.overlap(table.interval(id)) < table.duration(id)) {
         add(table, id, false);
         taken_until = table.end[id];
       }
     }
   }
 
-  std::vector<IdleCode> finish() {
+  std::vector<IdleCode> finish(const HostSpans& compiled) {
     std::vector<IdleCode> found;
     for (auto& [key, code] : by_function_) {
-      if (std::ranges::any_of(code.names, feeds_)) continue;
+      // A function that mostly launches is part of the model, and its other calls are no cause of their own.
+      const auto mostly_feeds = [&](StringId name) { return feeding_calls_[name] >= code.times.size(); };
+      if (std::ranges::any_of(code.names, mostly_feeds)) continue;
       if (code.place == Place{}) code.place = locator_.place_at(main_, code.longest.start + code.longest.length() / 2);
       found.push_back(std::move(code));
     }
+    add_own_work(compiled, found);
     std::ranges::stable_sort(found, std::greater{}, &IdleCode::time);
     return found;
   }
@@ -133,11 +148,46 @@ class IdleCodeFinder {
       if (is_site && entry->second->place == Place{}) entry->second->place = {table.name[id]};
     }
     IdleCode& code = *entry->second;
-    ++code.calls;
-    code.time += table.duration(id);
-    code.time_in_loop += loop_.step_at(table.start[id]) ? table.duration(id) : 0;
-    if (table.duration(id) > code.longest.length()) code.longest = table.interval(id);
-    if (is_site || &table == &trace_.annotations) taken_.push_back(table.interval(id));
+    add_time(code, table.interval(id));
+    if (is_site || &table == &trace_.annotations || table.duration(id) >= kLongStretch / 8)
+      taken_.push_back(table.interval(id));
+  }
+
+  void add_time(IdleCode& code, Interval time) const {
+    code.times.push_back(time);
+    code.time += time.length();
+    code.time_in_loop += loop_.step_at(time.start) ? time.length() : 0;
+    if (time.length() > code.longest.length()) code.longest = time;
+  }
+
+  // What is left between two launches without the spans that were found, and without generated code.
+  void add_own_work(const HostSpans& compiled, std::vector<IdleCode>& found) const {
+    std::map<Place, IdleCode> by_place;
+    const Interval fed{feeding_.parts().front().start, feeding_.parts().back().end};
+    const IntervalSet holes = feeding_.holes_in({0, trace_.wall});
+    std::optional<IntervalSet> named;
+    for (const Interval& hole : holes.parts()) {
+      if (hole.length() < kLongStretch) continue;
+      if (!named) {
+        std::vector<Interval> times(compiled.begin(), compiled.end());
+        for (const IdleCode& code : found) times.insert(times.end(), code.times.begin(), code.times.end());
+        named.emplace(std::move(times));
+      }
+      const IntervalSet rest = named->holes_in(hole);
+      for (const Interval& part : rest.parts()) {
+        locator_.for_each_place(main_, part, [&](const Place& place, Interval piece) {
+          const bool is_placed = place != Place{} || (fed.start < piece.start && piece.end < fed.end);
+          if (piece.length() < kLongStretch || !is_placed || is_waiting_label(trace_.text(place.label))) return;
+          const SpanId frame = trace_.frames.innermost_at(main_, piece.start + piece.length() / 2);
+          if (!known(frame) || trace_.names[trace_.frames.name[frame]].function != "run_backward")
+            add_time(by_place[place], piece);
+        });
+      }
+    }
+    for (auto& [place, code] : by_place) {
+      code.place = place;
+      found.push_back(std::move(code));
+    }
   }
 
   using Key = std::pair<std::string_view, std::string_view>;
@@ -146,7 +196,7 @@ class IdleCodeFinder {
   const Loop& loop_;
   ThreadId main_;
   IntervalSet feeding_;
-  NameSet feeds_;
+  Column<StringId, std::uint32_t> feeding_calls_;
   std::map<Key, IdleCode> by_function_;
   std::unordered_map<StringId, IdleCode*> by_name_;
   std::vector<Interval> taken_;
@@ -158,21 +208,19 @@ std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator,
                                      const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up) {
   // In a file that was cut short, any call may have launched something that is not in it.
   if (!known(locator.main_thread()) || trace.cut_short || (trace.calls.empty() && !trace.device_ops.empty())) return {};
-  IdleCodeFinder finder(trace, locator, loop, feeding_times(trace, marks, meter, start_up));
+  IntervalSet feeding = feeding_times(trace, marks, meter, start_up);
+  if (feeding.empty()) return {};
+  IdleCodeFinder finder(trace, locator, loop, std::move(feeding));
   finder.scan_frames();
+  finder.scan(trace.annotations,
+              [](std::string_view name) { return !is_machinery_label(name) && !is_waiting_label(name); });
   const bool has_frames = !trace.frames.empty();
-  if (!has_frames) {
-    // A label around a wait for another thread, which the trace may not even hold, is no overhead.
-    finder.scan(trace.annotations, [](std::string_view name) {
-      return !is_machinery_label(name) && !contains_any(lowercase(name), {"backward", "wait", "nccl:", "gloo:"});
-    });
-  }
   const bool has_device = !trace.device_ops.empty();
   finder.scan(trace.operators, [&](std::string_view name) {
-    return name == "TorchDynamo Cache Lookup" ||
+    return name == kGuardChecks ||
            (!has_frames && has_device && name.starts_with("aten::") && !name.starts_with("aten::empty"));
   });
-  return finder.finish();
+  return finder.finish(meter.compiled_regions());
 }
 
 }  // namespace hotstep

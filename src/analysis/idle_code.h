@@ -8,11 +8,14 @@
 
 namespace hotstep {
 
-// One function, label or operator, none of whose calls launches or waits.
+inline constexpr std::string_view kGuardChecks = "TorchDynamo Cache Lookup";
+
+// The calls of one function, label or operator that neither launch nor wait. Without names: the long stretches in which
+// a function that does launch works by itself.
 struct IdleCode {
   std::vector<StringId> names;  // A generator has one for each place at which it resumes.
   Place place;
-  std::size_t calls = 0;
+  std::vector<Interval> times;
   Nanos time = 0;
   Nanos time_in_loop = 0;
   Interval longest;

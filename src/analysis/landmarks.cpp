@@ -120,6 +120,8 @@ void find_pipeline_parts(const Trace& trace, Landmarks& marks) {
 
   marks.scheduler =
       labelled(trace, [](std::string_view name) { return name.ends_with("scheduler_step") && !contains(name, "lr"); });
+  // In a training loop that label is the learning rate's, unless a denoiser is labelled too.
+  if (!marks.optimizer.empty() && labelled(trace, is_denoiser_label).empty()) marks.scheduler.clear();
   marks.scheduler_is_annotated = !marks.scheduler.empty();
   if (marks.scheduler.empty()) marks.scheduler = find_scheduler_frames(trace);
 
@@ -165,8 +167,8 @@ bool Landmarks::new_call_in(Interval window) const {
 
 Landmarks find_landmarks(const Trace& trace, const Locator& locator) {
   Landmarks marks;
-  find_pipeline_parts(trace, marks);
   find_training_parts(trace, locator, marks);
+  find_pipeline_parts(trace, marks);
   marks.profiler = framed(trace, [](const NameInfo& name) {
     return contains_any(name.file, {"torch/profiler/profiler.py", "torch\\profiler\\profiler.py"});
   });
@@ -177,6 +179,9 @@ Landmarks find_landmarks(const Trace& trace, const Locator& locator) {
                                   (info.function == "compile" && info.file.ends_with("triton/compiler/compiler.py"));
                          }});
   marks.profiler_steps = labelled(trace, [](std::string_view name) { return name.starts_with("ProfilerStep#"); });
+  // hotstep's recorder says how many were whole; torch labels whatever follows the last one too.
+  if (trace.whole_profiler_steps)
+    marks.profiler_steps.resize(std::min(marks.profiler_steps.size(), *trace.whole_profiler_steps));
   return marks;
 }
 

@@ -2,30 +2,43 @@
 
 #include <map>
 
-#include "base/stats.h"
-
 namespace hotstep {
 namespace {
 
 constexpr std::size_t kMostPools = 64;
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 60;
 
-// Growth must last to the end of the loop: a multistep scheduler fills its history in the first steps, and then stops.
-std::optional<std::int64_t> growth_of(const std::vector<std::int64_t>& levels, const Loop& loop) {
-  std::vector<std::int64_t> longest;
-  std::vector<std::int64_t> rises;
+// Growth must last to the end: a multistep scheduler fills its history in the first steps, and then stops.
+std::int64_t lasting_growth(const std::vector<std::int64_t>& levels) {
+  std::size_t rises = 0;
+  std::size_t falls = 0;
+  std::size_t last_rise = 0;
   for (std::size_t at = 1; at < levels.size(); ++at) {
-    loop.steps[at].loop == loop.steps[at - 1].loop ? rises.push_back(levels[at] - levels[at - 1]) : rises.clear();
-    const bool loop_ends = at + 1 == levels.size() || loop.steps[at + 1].loop != loop.steps[at].loop;
-    if (loop_ends && rises.size() > longest.size()) longest = rises;
+    falls += static_cast<std::size_t>(levels[at] < levels[at - 1]);
+    if (levels[at] <= levels[at - 1]) continue;
+    ++rises;
+    last_rise = at;
   }
-  if (longest.size() < 2) return std::nullopt;
-  const auto grew =
-      static_cast<std::size_t>(std::ranges::count_if(longest, [](std::int64_t rise) { return rise > 0; }));
-  const std::int64_t usual = median(longest).value_or(0);
-  const auto late = static_cast<std::ptrdiff_t>(std::max<std::size_t>(1, longest.size() / 4));
-  const bool to_the_end = *std::max_element(longest.end() - late, longest.end()) >= usual / 2;
-  return 5 * grew >= 4 * longest.size() && to_the_end ? usual : 0;
+  const std::size_t changes = levels.size() - 1;
+  const std::int64_t total = levels.back() - levels.front();
+  const std::int64_t late = levels.back() - levels[changes / 2];
+  const bool lasts = (last_rise == changes || last_rise >= 3) && late >= total / 4;
+  return rises >= 2 && 4 * falls <= rises && lasts
+             ? std::max<std::int64_t>(0, total / static_cast<std::int64_t>(changes))
+             : 0;
+}
+
+// Within the longest loop, or else from one call to the next.
+std::optional<std::int64_t> growth_of(const std::vector<std::int64_t>& levels, const Loop& loop) {
+  std::vector<std::vector<std::int64_t>> by_call(loop.calls());
+  for (std::size_t at = 0; at < levels.size(); ++at) by_call[loop.steps[at].loop].push_back(levels[at]);
+  std::optional<std::int64_t> growth;
+  const auto longest = std::ranges::max_element(by_call, {}, [](const auto& call) { return call.size(); });
+  if (longest != by_call.end() && longest->size() >= 3) growth = lasting_growth(*longest);
+  if (growth.value_or(0) > 0 || by_call.size() < 3) return growth;
+  std::vector<std::int64_t> call_ends;
+  for (const std::vector<std::int64_t>& call : by_call) call_ends.push_back(call.back());
+  return lasting_growth(call_ends) / std::ssize(by_call.back());
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ struct PoolUse {
   Nanos peak_time = 0;
   std::optional<std::int64_t> peak_reserved;
   std::vector<std::int64_t> at_step_end;
-  // Bytes a step; 0 when flat, and absent with fewer than three steps in one loop.
+  // Bytes a step; 0 when flat, and absent with fewer than three steps or calls.
   std::optional<std::int64_t> growth;
   std::vector<AllocationSite> sites;  // By largest single allocation.
 };

@@ -1,6 +1,7 @@
 #include "analysis/steps.h"
 
 #include <map>
+#include <set>
 
 #include "analysis/pattern.h"
 #include "base/stats.h"
@@ -49,10 +50,18 @@ void number_loops(const Trace& trace, const Landmarks& marks, ThreadId thread, s
     depths.push_back(trace.frames.depth(trace.frames.enclosing(thread, {cores[at - 1].start, cores[at].end})));
   }
   depths.push_back(0);
+  // With neither, the end of a call shows as far more work between two steps than usual, as after the last one.
+  std::vector<std::size_t> works;
+  for (std::size_t at = 1; at < cores.size(); ++at)
+    works.push_back(work_in(trace, thread, {cores[at - 1].end, cores[at].start}));
+  const std::size_t usual_work = quantile(works, 0.4).value_or(0);
+  const std::size_t closing_work = work_in(trace, thread, {cores.back().end, kForever});
+  const bool is_unmarked = trace.frames.empty() && marks.pipeline_calls.empty() && !marks.denoiser.empty();
   for (std::size_t at = 1; at < cores.size(); ++at) {
     const bool returned = depths[at] < std::max(depths[at - 1], depths[at + 1]);
     const bool new_call = marks.new_call_in({cores[at - 1].end, cores[at].start});
-    cores[at].loop = cores[at - 1].loop + static_cast<std::size_t>(returned || new_call);
+    const bool closes = is_unmarked && works[at - 1] > 4 * usual_work + 4 && 2 * closing_work >= works[at - 1];
+    cores[at].loop = cores[at - 1].loop + static_cast<std::size_t>(returned || new_call || closes);
   }
 }
 
@@ -64,10 +73,15 @@ class StepWidener {
 
   void widen(std::span<Iteration> steps, Interval room) const {
     if (steps.size() < 2) return;
-    HostSpans head = sequence_in(trace_, thread_, {room.start, steps.front().start});
+    const HostSpans before = sequence_in(trace_, thread_, {room.start, steps.front().start});
+    HostSpans head = before;
     HostSpans between;
+    std::set<StringId> in_loop;
     for (std::size_t at = 1; at < steps.size(); ++at) {
       between = sequence_in(trace_, thread_, {steps[at - 1].end, steps[at].start});
+      for (const HostSpan& span : between) {
+        if (is_telling(span)) in_loop.insert(span.name);
+      }
       const std::size_t shared = common_length(head.rbegin(), head.rend(), between.rbegin(), between.rend());
       if (at == 1) {
         head.erase(head.begin(), head.end() - static_cast<std::ptrdiff_t>(shared));
@@ -81,9 +95,29 @@ class StepWidener {
     const HostSpans after = sequence_in(trace_, thread_, {steps.back().end, room.end});
     const std::size_t shared = common_length(after.begin(), after.end(), between.begin(), between.end());
     if (shared > 0) steps.back().end = std::min(after[shared - 1].end, room.end);
+
+    // Code that runs in some steps only breaks the match, but the user's own names still show what is in the loop.
+    for (auto span = before.rbegin() + std::ssize(head); span != before.rend() && in_loop.contains(span->name);
+         ++span) {
+      steps.front().start = std::clamp(span->start, room.start, steps.front().start);
+    }
+    constexpr std::size_t kMostStrangers = 2;
+    std::size_t strangers = 0;
+    for (const HostSpan& span : std::span(after).subspan(shared)) {
+      if (in_loop.erase(span.name) > 0) {
+        steps.back().end = std::min(span.end, room.end);
+      } else if (work_in(trace_, thread_, span) > 0 || ++strangers > kMostStrangers) {
+        break;
+      }
+    }
   }
 
  private:
+  [[nodiscard]] bool is_telling(const HostSpan& span) const {
+    return trace_.names[span.name].editable || trace_.annotations.enclosing(thread_, span) !=
+                                                   trace_.annotations.enclosing(thread_, {span.start - 1, span.end});
+  }
+
   template <class A, class B>
   [[nodiscard]] std::size_t common_length(const A& first, const A& last, const B& other, const B& other_last) const {
     const auto same = [&](const HostSpan& a, const HostSpan& b) {
@@ -134,7 +168,8 @@ std::optional<std::size_t> Loop::step_at(Nanos time) const {
   return static_cast<std::size_t>(found - steps.begin());
 }
 
-Loop find_loop(const Trace& trace, const Locator& locator, const Landmarks& marks, const std::string& marker) {
+Loop find_loop(const Trace& trace, const Locator& locator, const Submissions& submissions, const Landmarks& marks,
+               const std::string& marker) {
   if (!marker.empty()) {
     const HostSpans found = on_busiest_thread(find_spans(trace, NameSet::containing(trace, marker)));
     if (found.empty()) refuse_unmatched(trace, "--step-marker", marker);
@@ -147,10 +182,14 @@ Loop find_loop(const Trace& trace, const Locator& locator, const Landmarks& mark
   }
 
   const HostSpans profiler_steps = real_profiler_steps(trace, marks);
-  const bool encloses_sampler = profiler_steps.size() == 1 && marks.denoiser.size() > 1;
-  if (profiler_steps.empty() || encloses_sampler) {
-    const Pattern pattern = find_pattern(trace, locator.main_thread());
-    if (!pattern.iterations.empty()) {
+  // Without frames, a sampler inside one ProfilerStep shows only by the size of what repeats: no layer is that large.
+  constexpr std::size_t kLargerThanALayer = 800;
+  const bool may_hold_sampler =
+      profiler_steps.size() == 1 && marks.backward.empty() && (marks.denoiser.size() > 1 || trace.frames.empty());
+  if (profiler_steps.empty() || may_hold_sampler) {
+    const Pattern pattern = find_pattern(trace, submissions, locator.main_thread());
+    const bool is_steps = profiler_steps.empty() || marks.denoiser.size() > 1 || pattern.work >= kLargerThanALayer;
+    if (!pattern.iterations.empty() && is_steps) {
       return {StepSource::kPattern, pattern.anchor, locator.main_thread(), as_steps(pattern.iterations)};
     }
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "analysis/landmarks.h"
+#include "analysis/submissions.h"
 
 namespace hotstep {
 
@@ -28,7 +29,7 @@ struct Loop {
 };
 
 // `marker`, unless empty, is part of the name of a span that occurs once in each step.
-[[nodiscard]] Loop find_loop(const Trace& trace, const Locator& locator, const Landmarks& marks,
-                             const std::string& marker);
+[[nodiscard]] Loop find_loop(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                             const Landmarks& marks, const std::string& marker);
 
 }  // namespace hotstep

@@ -30,6 +30,7 @@ void add_whatif(CLI::App& app) {
   add_edit(Kind::kDropSync, "TEXT", "Host waits inside a matching span no longer wait");
   add_edit(Kind::kDropSyncId, "ID", "The same for one row of the report's syncs");
   add_edit(Kind::kHostSpeedup, "TEXT=F", "Host work inside a matching span is F times faster; inf removes it");
+  add_edit(Kind::kDropHostId, "ID", "Remove the host work of one finding, where no name selects it alone");
   add_edit(Kind::kDeviceSpeedup, "TEXT=F",
            "Device work that matches, or is launched in a matching span, is F times faster");
   add_edit(Kind::kGraph, "TEXT", "Each matching span launches its device work as one graph");

@@ -34,6 +34,7 @@ enum class Fault : std::uint8_t {
   kKernelBeforeLaunch,
   kClockSkew,
   kLostKernels,
+  kEmptyWait,
   kRecordingStopped,
 };
 inline constexpr std::size_t kFaultKinds = static_cast<std::size_t>(Fault::kRecordingStopped) + 1;

@@ -49,6 +49,7 @@ struct Call {
   DeviceOpId first_op = kNone<DeviceOpId>;  // The earliest device operation that it launched.
   CallRole role = CallRole::kOther;
   CopyDirection direction = CopyDirection::kUnknown;
+  bool has_id = false;     // Without a correlation id, nothing can be linked to it.
   bool lost_work = false;  // It launched something that the trace lacks.
 
   [[nodiscard]] Nanos duration() const { return end - start; }
@@ -158,6 +159,7 @@ struct Trace {
   std::uint64_t events = 0;
   Vendor vendor = Vendor::kUnknown;
   std::optional<std::int64_t> rank;
+  std::optional<std::size_t> whole_profiler_steps;
   bool has_shapes = false;
   bool has_call_stacks = false;  // Operators carry their own stack, as in torch 1.x.
   bool cut_short = false;

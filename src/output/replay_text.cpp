@@ -36,7 +36,8 @@ std::string fidelity_text(const replay::Fidelity& fidelity) {
   return text + fmt::format(", unexplained delay {:.2f}%.", fidelity.unexplained_pct);
 }
 
-void write_critical_path(Page& page, const Trace& trace, const replay::CriticalPath& path, std::size_t rows) {
+void write_critical_path(Page& page, const char* title, const Trace& trace, const replay::CriticalPath& path,
+                         std::size_t rows) {
   Nanos wall = 0;
   for (const Nanos total : path.totals) wall += total;
   std::string text;
@@ -44,7 +45,7 @@ void write_critical_path(Page& page, const Trace& trace, const replay::CriticalP
     const double share = percent(path.total(kind), wall);
     if (share >= 0.05) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name_of(kind), format_percent(share));
   }
-  page.paragraph({"Critical path: ", Tone::kStrong}, text.empty() ? "empty." : text + ".");
+  page.paragraph({title, Tone::kStrong}, text.empty() ? "empty." : text + ".");
   if (rows == 0 || path.parts.empty()) return;
 
   Table table{"wlrr", {"On the path", "kind", "time", "share"}};
@@ -85,7 +86,8 @@ std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
   page.paragraph({"Model error: ", Tone::kStrong},
                  fmt::format("against the recorded {}, {}", format_time(trace.wall), fidelity_text(whatif.fidelity)));
   page.gap();
-  write_critical_path(page, trace, whatif.path, page.rows(8, 40));
+  write_critical_path(page, whatif.edits.empty() ? "Critical path: " : "Critical path after the edits: ", trace,
+                      whatif.path, page.rows(8, 40));
   page.gap();
   for (const std::string& note : whatif.notes) page.paragraph("", {note, Tone::kFaint});
   return page.finish();

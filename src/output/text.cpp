@@ -58,7 +58,7 @@ std::string report_text(const Report& report, std::string_view input, const Text
   write_measurements(page, report.analysis);
   page.gap();
   if (report.replay && options.verbose) {
-    write_critical_path(page, report.analysis.trace, report.replay->path, 15);
+    write_critical_path(page, "Critical path: ", report.analysis.trace, report.replay->path, 15);
     page.gap();
     page.paragraph({"Model error: ", Tone::kStrong}, fidelity_text(report.replay->fidelity));
     page.gap();

@@ -17,7 +17,8 @@ namespace hotstep {
 // The parts of a result.
 void write_findings(Page& page, const Report& report);
 void write_measurements(Page& page, const Analysis& analysis);
-void write_critical_path(Page& page, const Trace& trace, const replay::CriticalPath& path, std::size_t rows);
+void write_critical_path(Page& page, const char* title, const Trace& trace, const replay::CriticalPath& path,
+                         std::size_t rows);
 [[nodiscard]] std::string saving_text(const Trace& trace, const replay::Prediction& prediction);
 // Empty without a projection.
 [[nodiscard]] std::string projection_text(const replay::Prediction& prediction,

@@ -41,7 +41,9 @@ Severity severity_of(const Finding& finding, Nanos wall) {
   if (!finding.prediction)
     return percent(finding.observed, wall) >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
   const double share = percent(finding.prediction->saving, wall);
-  if (share >= 10) return Severity::kHigh;
+  const bool is_doubtful =
+      percent(finding.prediction->saving, finding.prediction->wall) < finding.prediction->unexplained_pct;
+  if (share >= 10 && !is_doubtful) return Severity::kHigh;
   return share >= 2 ? Severity::kMedium : Severity::kLow;
 }
 
@@ -53,6 +55,33 @@ void rank(Findings& findings, Nanos wall) {
   for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding, wall));
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity);
+  });
+}
+
+void add_edits(replay::Edits& all, const Finding& finding) {
+  if (!finding.prediction || finding.prediction->saving < 0) return;
+  for (const replay::Edit& edit : finding.edits) {
+    if (std::ranges::count(all, edit) == 0) all.push_back(edit);
+  }
+}
+
+// Findings that are one cause are reported once, by the narrower rule.
+void drop_swept_up(Findings& findings, const replay::Model& model) {
+  if (std::ranges::none_of(findings, &Finding::sweeping)) return;
+  replay::Edits narrow;
+  Nanos largest = 0;
+  for (const Finding& finding : findings) {
+    if (finding.sweeping || !finding.prediction) continue;
+    add_edits(narrow, finding);
+    largest = std::max(largest, finding.prediction->saving);
+  }
+  std::optional<Nanos> without;
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (!finding.sweeping || !finding.prediction || 2 * largest < finding.prediction->saving) return false;
+    if (!without) without = model.predict(narrow).saving;
+    replay::Edits both = narrow;
+    add_edits(both, finding);
+    return 4 * (model.predict(both).saving - *without) < finding.prediction->saving;
   });
 }
 
@@ -68,13 +97,9 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
     if (!model.fidelity().is_poor() && finding.prediction->rests_on_unexplained_delay())
       finding.evidence += " " + doubt_about(*finding.prediction);
   });
+  drop_swept_up(report.findings, model);
   rank(report.findings, report.analysis.trace.wall);
-
-  for (const Finding& finding : report.findings) {
-    if (!finding.prediction || finding.prediction->saving < 0) continue;
-    std::ranges::copy_if(finding.edits, std::back_inserter(summary.all_edits),
-                         [&](const replay::Edit& edit) { return std::ranges::count(summary.all_edits, edit) == 0; });
-  }
+  for (const Finding& finding : report.findings) add_edits(summary.all_edits, finding);
   summary.combined = model.predict(summary.all_edits);
 }
 

@@ -21,6 +21,7 @@ struct Finding {
   replay::Edits edits;   // Take the fault out of the run. Empty when no edit can,
   std::string unpriced;  // and then this says why.
   bool by_design = false;
+  bool sweeping = false;        // Its edit removes other causes too, so it is reported only if it adds much to theirs.
   double least_saving_pct = 0;  // A finding that is worth less is not reported.
   // Set by a rule when time is not the measure; otherwise it follows the saving, or the time observed.
   std::optional<Severity> severity;

@@ -41,7 +41,7 @@ TEST(ImpossibleData, ANegativeDurationIsNotCounted) {
 }
 
 TEST(ImpossibleData, AnEndlessSpanDoesNotSetTheWall) {
-  for (const char* duration : {"9223372036854775.807", "18446744073709551.615", "4294967295", "1e30"}) {
+  for (const char* duration : {"9223372036854775.807", "18446744073709551.615", "4294967295", "50000000", "1e30"}) {
     for (const char* victim : {"40.000", "5.000", "50.000"}) {
       const Trace trace = with(fmt::format("\"dur\": {}", victim), fmt::format("\"dur\": {}", duration));
       EXPECT_THAT(codes(trace), ElementsAre("endless-duration")) << duration << " " << victim;
@@ -58,7 +58,7 @@ TEST(ImpossibleData, AHungKernelThatTheHostWaitsForIsReal) {
 }
 
 TEST(ImpossibleData, AKernelThatOverrunsLaterWorkIsSetAside) {
-  for (const char* duration : {"500", "1600000"}) {
+  for (const char* duration : {"500", "900000"}) {
     const Trace trace = with(R"("dur": 200.000)", fmt::format("\"dur\": {}", duration));
     EXPECT_THAT(codes(trace), ElementsAre("overrun"));
     EXPECT_EQ(trace.wall, 1000 * kUs);
@@ -106,8 +106,58 @@ TEST(ImpossibleData, AFullProfilerBufferDoesNotReadAsAnIdleDevice) {
   EXPECT_THAT(codes(trace), ElementsAre("recording-stopped"));
   EXPECT_EQ(judge(Analysis(trace, {})).bound, Bound::kUnknown);
 
-  events.push_back(call("cudaDeviceSynchronize", 10'000, 5, 999));
+  // After a read-back, the same operators may be working on host tensors.
+  events.insert(events.end(),
+                {call("cudaMemcpyAsync", 1950, 80, 998), span("gpu_memcpy", "Memcpy DtoH", 2020, 5, id(998), 0, 7)});
   EXPECT_THAT(codes(read(events)), IsEmpty());
+}
+
+TEST(ImpossibleData, TheProfilersWindowBoundsEveryTime) {
+  const std::string window = span("Trace", "PyTorch Profiler (0)", 0, 1000);
+  EXPECT_THAT(codes(with_more({window, op("aten::late", 500'000, 5)})), ElementsAre("stray-start"));
+  EXPECT_THAT(codes(with_more({window, launch(800, 4), kernel("long", 810, 500'000, 4)})),
+              ElementsAre("endless-duration"));
+}
+
+TEST(ImpossibleData, ALongOperatorOrALongPauseIsReal) {
+  EXPECT_EQ(read({op("aten::linalg_svd", 0, 90'000'000), op("aten::empty", 5, 2)}).wall, 90 * kSecond);
+  Events bursts;
+  for (int n = 0; n < 10; ++n) bursts.push_back(op("aten::mm", n / 5 * 2'000'000'000 + n, 1));
+  EXPECT_THAT(codes(read(bursts)), IsEmpty());
+}
+
+TEST(ImpossibleData, AnOffsetDeviceClockMovesAllItsWork) {
+  const int offset = -20'000;
+  const Trace trace = read({frame("a.py(1): f", 0, 1000), kernel("earlier", offset, 100, 1), launch(200, 5),
+                            kernel("a", offset + 200, 300, 5), launch(210, 6), kernel("b", offset + 500, 300, 6)});
+  EXPECT_THAT(codes(trace), ElementsAre("kernel-before-launch"));
+  EXPECT_EQ(trace.wall, 1000 * kUs);
+  EXPECT_EQ(trace.device_ops.back().end, 800 * kUs);
+}
+
+TEST(ImpossibleData, NothingOutlastsTheClosingSync) {
+  const Trace trace =
+      with_more({launch(800, 4), kernel("long", 810, 500'000, 4), call("cudaDeviceSynchronize", 820, 50, 5)});
+  EXPECT_THAT(codes(trace), ElementsAre("overrun"));
+  EXPECT_EQ(trace.wall, 1000 * kUs);
+}
+
+TEST(ImpossibleData, ALostCopyAndAnEmptyWaitAreNamed) {
+  EXPECT_THAT(codes(with_more({call("cudaMemcpyAsync", 800, 5, 4)})), ElementsAre("lost-kernels"));
+  const Trace waited = with_more({call("cudaDeviceSynchronize", 800, 9000, 4)});
+  EXPECT_THAT(codes(waited), ElementsAre("empty-wait"));
+  EXPECT_EQ(judge(Analysis(waited, {})).bound, Bound::kUnknown);
+}
+
+TEST(ImpossibleData, AGraphLaunchThatLostNodesIsNamed) {
+  const auto launches = [](int nodes_of_second, int second_costs) {
+    Events events{call("cudaGraphLaunch", 0, 50, 1), call("cudaGraphLaunch", 1000, second_costs, 2)};
+    for (int n = 0; n < 40; ++n) events.push_back(kernel("node", 60 + 10 * n, 10, 1));
+    for (int n = 0; n < nodes_of_second; ++n) events.push_back(kernel("node", 1060 + 10 * n, 10, 2));
+    return codes(read(events));
+  };
+  EXPECT_THAT(launches(5, 50), ElementsAre("lost-kernels"));
+  EXPECT_THAT(launches(5, 10), IsEmpty());  // A smaller graph.
 }
 
 TEST(SoundOddities, NeedNoRepair) {

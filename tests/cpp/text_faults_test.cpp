@@ -62,6 +62,8 @@ INSTANTIATE_TEST_SUITE_P(
                R"({"name": "x", "ts": 3}(1): f)"},
         Damage{"BraceAfterQuote", "second", R"(f"}(1): g)", "bare-quote", R"(f"}(1): g)"},
         Damage{"ObjectsInName", "second", R"([{"id": 1}, {"id": 2}])", "bare-quote", R"([{"id": 1}, {"id": 2}])"},
+        Damage{"ClosersInName", "second", R"(x"}]} y)", "bare-quote", R"(x"}]} y)"},
+        Damage{"SeparatorInName", "second", R"(a"},)", "bare-quote", R"(a"},)"},
         Damage{"UnclosedName", R"(second")", "second", "bare-quote"},
         Damage{"QuoteInLastEvent", "third", R"(th"ird)", "bare-quote", R"(th"ird)"},
         Damage{"ListInArgument", kArgs, R"("dur": 100.000, "args": {"kw": "["a", "b"]", )", "bare-quote"},
@@ -120,6 +122,19 @@ TEST(TextFaults, ATornEventTakesNoNeighbourWithIt) {
   }
 }
 
+TEST(TextFaults, AListInADamagedEventDoesNotEndTheTrace) {
+  std::string text = replaced(document(three_kernels()), R"("args": {})", R"("args": {"kw": [{"b": 1}], "c": 2})");
+  while (text.find(".000") != std::string::npos) text = replaced(text, ".000", ",000");
+  for (const std::size_t run_bytes : kRunSizes)
+    EXPECT_EQ(device_time(read(padded(text), {.run_bytes = run_bytes})), 350 * kUs);
+}
+
+TEST(TextFaults, AKernelThatLostItsCategoryIsStillAKernel) {
+  const Trace trace =
+      read({launch(0, 1), replaced(span("?", "k", 10, 5, R"("correlation": 1, "stream": 7)"), R"("?")", "")});
+  EXPECT_EQ(device_time(trace), 5 * kUs);
+}
+
 TEST(TextFaults, BrokenMetadataLeavesTheRestOfIt) {
   const std::string header =
       R"("a": "x"y", "deviceProperties": [{"id": 0, "name": "GPU"}], "b": {, "distributedInfo": {"rank": 3})";
@@ -156,8 +171,9 @@ TEST(SoundText, ThatLooksLikeABoundaryIsReadRight) {
   const std::string nested =
       R"("log": [{"ph": "X", "ts": 1, "dur": 9}, {"ph": "X", "ts": 2, "dur": 9}], "s": "}, {\"ph\": \n", )";
   std::string text = replaced(document(three_kernels()), kArgs, std::string(kArgs) + nested);
-  text = replaced(text, R"("traceName": "t")",
-                  R"("deviceProperties": [{"id": 0, "name": "GPU"}, {"id": 1, "name": "x"}])");
+  text = replaced(
+      text, R"("traceName": "t")",
+      R"("deviceProperties": [{"id": 0, "name": "GPU"}, {"id": 1}], "z": {"traceEvents": [{"ph": "set\npython a.py:b"}]})");
   text = replaced(text, R"("schemaVersion": 1)", R"("meta": {"traceEvents": []}, "text": "\"traceEvents\": [")");
   for (std::size_t run_bytes = 16; run_bytes < 900; run_bytes += 37) {
     const Trace trace = read(padded(text), {.threads = 3, .run_bytes = run_bytes});

@@ -20,6 +20,7 @@ std::string_view flag_of(Edit::Kind kind) {
   switch (kind) {
     case Edit::Kind::kDropSync: return "--drop-sync";
     case Edit::Kind::kDropSyncId: return "--drop-sync-id";
+    case Edit::Kind::kDropHostId: return "--drop-host-id";
     case Edit::Kind::kHostSpeedup: return "--host-speedup";
     case Edit::Kind::kDeviceSpeedup: return "--device-speedup";
     case Edit::Kind::kGraph: break;

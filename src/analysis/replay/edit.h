@@ -11,10 +11,10 @@ namespace hotstep::replay {
 inline constexpr double kRemoved = std::numeric_limits<double>::infinity();
 
 struct Edit {
-  enum class Kind : std::uint8_t { kDropSync, kDropSyncId, kHostSpeedup, kDeviceSpeedup, kGraph };
+  enum class Kind : std::uint8_t { kDropSync, kDropSyncId, kDropHostId, kHostSpeedup, kDeviceSpeedup, kGraph };
 
   Kind kind;
-  std::string text;  // Part of a name; for kDropSyncId, the number of a group of syncs.
+  std::string text;  // Part of a name; or the number of a group of syncs, or of idle code.
   double factor = 1;
 
   bool operator==(const Edit&) const = default;

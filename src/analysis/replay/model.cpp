@@ -20,6 +20,24 @@ Nanos unexplained_on_path(const Graph& graph, const Schedule& schedule) {
   return total;
 }
 
+// A sync in the first step alone slows the second, and in a short loop no median can hide that.
+Edits syncs_of_first_step(const Analysis& analysis) {
+  constexpr std::size_t kMostEdits = 16;
+  const Loop& loop = analysis.loop;
+  if (loop.steps.size() >= 4 * loop.calls()) return {};
+  std::vector<bool> recurs(analysis.syncs.groups.size());
+  for (const Sync& sync : analysis.syncs.list) {
+    const std::size_t step = loop.step_at(sync.time.start).value_or(0);
+    if (step > 0 && loop.steps[step].loop == loop.steps[step - 1].loop) recurs[sync.group] = true;
+  }
+  Edits edits;
+  for (std::size_t group = 0; group < recurs.size() && edits.size() < kMostEdits; ++group) {
+    if (analysis.syncs.groups[group].in_loop && !recurs[group])
+      edits.push_back({Edit::Kind::kDropSyncId, std::to_string(group + 1)});
+  }
+  return edits;
+}
+
 Fidelity compare_with_recording(const Trace& trace, const Graph& graph, const Schedule& schedule) {
   std::vector<Nanos> errors;
   errors.reserve(trace.device_ops.size());
@@ -46,7 +64,8 @@ Model::Model(const Analysis& analysis) : analysis_(analysis), graph_(build_graph
   const Scenario unchanged = resolve(analysis, graph_, {});
   const Schedule schedule(analysis.trace, graph_, unchanged);
   fidelity_ = compare_with_recording(analysis.trace, graph_, schedule);
-  step_ends_ = step_ends(schedule);
+  one_offs_ = syncs_of_first_step(analysis);
+  step_ends_ = steady_step_ends({}, schedule);
   wall_split_ = split(schedule.wall(), step_ends_);
 }
 
@@ -63,7 +82,7 @@ std::optional<std::string> Model::obstacle(const Analysis& analysis) {
 Prediction Model::predict(const Edits& edits) const {
   const Scenario scenario = resolve(analysis_, graph_, edits);
   const Schedule schedule(analysis_.trace, graph_, scenario);
-  std::vector<Nanos> saved = step_ends(schedule);
+  std::vector<Nanos> saved = steady_step_ends(edits, schedule);
   std::ranges::transform(step_ends_, saved, saved.begin(), std::minus{});
   const Nanos saving = fidelity_.replayed - schedule.wall();
   return {schedule.wall(), saving, split(saving, saved), scenario.notes,
@@ -80,11 +99,16 @@ Nanos Model::device_bound_limit() const {
   return Schedule(analysis_.trace, graph_, scenario).wall();
 }
 
-std::vector<Nanos> Model::step_ends(const Schedule& schedule) const {
-  std::vector<Nanos> ends;
-  ends.reserve(graph_.step_ends.size());
-  for (const NodeId node : graph_.step_ends) ends.push_back(schedule.end_of(node));
-  return ends;
+std::vector<Nanos> Model::steady_step_ends(Edits edits, const Schedule& edited) const {
+  const auto ends_in = [&](const Schedule& schedule) {
+    std::vector<Nanos> ends;
+    for (const NodeId node : graph_.step_ends) ends.push_back(schedule.end_of(node));
+    return ends;
+  };
+  if (one_offs_.empty()) return ends_in(edited);
+  edits.insert(edits.end(), one_offs_.begin(), one_offs_.end());
+  const Scenario steady = resolve(analysis_, graph_, edits);
+  return ends_in(Schedule(analysis_.trace, graph_, steady));
 }
 
 // `by_step_end` says how much of `total` had built up by the end of each step.

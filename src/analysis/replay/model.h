@@ -49,12 +49,14 @@ class Model {
   [[nodiscard]] const std::optional<PerCall>& wall_split() const { return wall_split_; }
 
  private:
-  [[nodiscard]] std::vector<Nanos> step_ends(const Schedule& schedule) const;
+  // When each step would end after `edits`, without what only the first step does.
+  [[nodiscard]] std::vector<Nanos> steady_step_ends(Edits edits, const Schedule& edited) const;
   [[nodiscard]] std::optional<PerCall> split(Nanos total, const std::vector<Nanos>& by_step_end) const;
 
   const Analysis& analysis_;
   Graph graph_;
   Fidelity fidelity_;
+  Edits one_offs_;
   std::vector<Nanos> step_ends_;
   std::optional<PerCall> wall_split_;
 };

@@ -18,13 +18,30 @@ constexpr double kSlowestScale = 1000;  // Keeps stacked slow-downs within the r
 // Where on each thread an edit applies.
 using Cover = std::map<ThreadId, IntervalSet>;
 
+std::size_t index_of(const Edit& edit, std::size_t count, std::string_view noun) {
+  const std::string& text = edit.text;
+  std::size_t number = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (failure != std::errc{} || end != text.data() + text.size() || number == 0 || number > count) {
+    throw Error(fmt::format("{} '{}' is not among this trace's {}; `report --verbose` gives the ids",
+                            flag_of(edit.kind), text, counted(count, noun)));
+  }
+  return number - 1;
+}
+
 class Resolver {
  public:
   Resolver(const Analysis& analysis, const Graph& graph)
       : analysis_(analysis), trace_(analysis.trace), graph_(graph), main_(analysis.locator.main_thread()) {}
 
   void apply(const Edit& edit) {
-    if (edit.kind == Edit::Kind::kDropSyncId) return drop_group(edit.text);
+    if (edit.kind == Edit::Kind::kDropSyncId)
+      return drop_group(index_of(edit, analysis_.syncs.groups.size(), "sync site"));
+    if (edit.kind == Edit::Kind::kDropHostId) {
+      const IdleCode& code = analysis_.idle_code[index_of(edit, analysis_.idle_code.size(), "host site")];
+      speed_up_host({{main_, IntervalSet(code.times)}}, 0);
+      return;
+    }
     const NameSet names = NameSet::containing(trace_, edit.text);
     const HostSpans spans = matching_spans(names);
     const bool names_device_work = std::ranges::any_of(trace_.device_ops, names, &DeviceOp::name);
@@ -62,7 +79,8 @@ class Resolver {
       std::vector<HostPace::Change> changes;
       std::map<double, int> active;
       for (const HostEdge& edge : edges) {
-        if ((active[edge.scale] += edge.opens ? 1 : -1) == 0) active.erase(edge.scale);
+        active[edge.scale] += edge.opens ? 1 : -1;
+        if (active[edge.scale] == 0) active.erase(edge.scale);
         double scale = 1;
         for (const auto& [one, count] : active) scale *= std::min(kSlowestScale, std::pow(one, count));
         changes.push_back({edge.time, std::min(scale, kSlowestScale), edge.added});
@@ -126,16 +144,9 @@ class Resolver {
     return dropped;
   }
 
-  void drop_group(const std::string& text) {
-    const std::size_t groups = analysis_.syncs.groups.size();
-    std::size_t number = 0;
-    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (failure != std::errc{} || end != text.data() + text.size() || number == 0 || number > groups) {
-      throw Error(fmt::format("--drop-sync-id '{}' is not among this trace's {}; `report --verbose` lists their ids",
-                              text, counted(groups, "sync site")));
-    }
+  void drop_group(std::size_t group) {
     for (const Sync& sync : analysis_.syncs.list) {
-      if (sync.group + 1 != number) continue;
+      if (sync.group != group) continue;
       mark(sync.first_call, Scenario::kNoWait);
       mark(sync.last_call, Scenario::kNoWait);
     }

@@ -12,15 +12,18 @@ bool is_non_finite(std::string_view text) {
   return is_any(lowercase(text.substr(0, 16)), {"inf", "infinity", "nan", "nan(ind)", "1.#inf", "1.#ind", "1.#qnan"});
 }
 
-// "7,75" and "1.234,5" have a decimal comma; "1,234.5" and "1,234,567" are grouped.
-std::optional<std::string> without_locale(std::string_view text) {
+// "7,75" and "1.234,5" have a decimal comma; "1,234.5" and "1,234,567" are grouped, and so is any later number of their
+// object.
+std::optional<std::string> without_locale(std::string_view text, bool& commas_group) {
   const std::size_t comma = text.rfind(',');
   if (comma == kNotFound) return std::nullopt;
-  const bool decimal = text.find(',') == comma && text.find('.', comma) == kNotFound;
+  const bool decimal = !commas_group && text.find(',') == comma && text.find('.', comma) == kNotFound;
   std::string number(text);
   std::erase(number, decimal ? '.' : ',');
   std::ranges::replace(number, ',', '.');
-  return is_number(number) ? std::optional(number) : std::nullopt;
+  if (!is_number(number)) return std::nullopt;
+  commas_group = !decimal;
+  return number;
 }
 
 class Mender {
@@ -110,7 +113,7 @@ class Mender {
       string(text.substr(1, text.size() - (closed ? 2 : 1)));
     } else if (text.starts_with('{') && may_hold_object) {
       object(text, any_key, false);
-    } else if (const std::optional<std::string> number = without_locale(text)) {
+    } else if (const std::optional<std::string> number = without_locale(text, commas_group_)) {
       note(Fault::kDecimalComma, text);
       out_ += *number;
     } else if (text.empty() || is_non_finite(text)) {
@@ -158,6 +161,7 @@ class Mender {
   std::uint64_t offset_;
   std::string& out_;
   FaultLog& faults_;
+  bool commas_group_ = false;
   std::int64_t careful_searches_left_ = 64;  // Each may read to the object's end; a budget keeps mending linear.
 };
 

@@ -81,8 +81,8 @@ class Scanner {
 };
 
 bool is_windows_source_path(std::string_view content) {
-  const std::size_t suffix = std::min(content.find(".py("), content.find(".py:"));
-  if (suffix == kNotFound) return false;
+  const std::size_t suffix = content.find(".py(");
+  if (suffix == kNotFound || !is_digit(char_at(content, suffix + 4))) return false;
   const std::string_view path = content.substr(0, suffix);
   return contains(path, "\\") && !contains_any(path, {"/", "\\\\", "\\\"", "\\u", "\\n ", "\\n\\", ": ", "("});
 }

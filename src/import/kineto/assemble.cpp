@@ -78,6 +78,7 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, unsign
   trace.out_of_memory_events = rows.out_of_memory_events;
   trace.rank = metadata.rank;
   trace.vendor = metadata.vendor;
+  trace.whole_profiler_steps = metadata.whole_profiler_steps;
   trace.cut_short = cut_short;
   for (const StringId lane : rows.lanes.ids()) {
     const auto id = static_cast<LaneId>(lane);

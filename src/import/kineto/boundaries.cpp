@@ -59,7 +59,8 @@ std::optional<EventList> find_event_list(std::string_view head) {
   const std::size_t root = skip_space(head, 0);
   if (char_at(head, root) == '[') {
     const std::size_t first = skip_space(head, root + 1);
-    if (char_at(head, first) == '{' || char_at(head, first) == ']') return EventList{0, root + 1};
+    const bool holds_events = contains(head, "\"ph\"") && !contains(head, "\"traceEvents\"");
+    if (char_at(head, first) == '{' || char_at(head, first) == ']' || holds_events) return EventList{0, root + 1};
   }
   constexpr std::string_view kKey = "\"traceEvents\"";
   std::optional<EventList> fallback;
@@ -90,26 +91,35 @@ std::size_t find_next_event(std::string_view text, std::size_t from) {
   return kNotFound;
 }
 
-std::size_t find_list_end(std::string_view text, std::size_t from, std::size_t until) {
-  const std::string_view searched = text.substr(0, until);
-  for (std::size_t bracket = searched.find(']', from); bracket != kNotFound;
-       bracket = searched.find(']', bracket + 1)) {
-    std::size_t before = previous_token(text, bracket);
-    if (char_at(text, before) == ',') before = previous_token(text, before);
-    const std::size_t after = skip_space(text, bracket + 1);
+std::size_t find_list_end(std::string_view text, std::size_t from) {
+  std::size_t fallback = kNotFound;
+  std::ptrdiff_t open = 0;
+  for (std::size_t at = from; at < text.size(); ++at) {
+    const char c = text[at];
+    open += static_cast<int>(c == '{' || c == '[') - static_cast<int>(c == '}' || c == ']');
+    if (c != ']' || at == from) continue;
+    const std::size_t after = skip_space(text, at + 1);
     const std::size_t beyond = skip_space(text, after + 1);
     const bool file_ends = after == text.size() || (text[after] == '}' && beyond == text.size());
-    const bool metadata_follows = char_at(text, after) == ',' && json::key_at(text, beyond);
-    if (file_ends || (char_at(text, before) == '}' && metadata_follows)) return bracket;
+    if (!file_ends && (text[after] != ',' || !json::key_at(text, beyond))) continue;
+    if (open < 0) return at;
+    if (file_ends || char_at(text, previous_token(text, at)) == '}') fallback = std::min(fallback, at);
   }
-  return kNotFound;
+  return fallback;
 }
 
-bool sound_event_follows(std::string_view text, std::size_t from) {
-  for (std::size_t at = find_next_event(text, from); at != kNotFound; at = find_next_event(text, at)) {
-    if (object_at(text, at) == Object::kEvent) return true;
-  }
-  return false;
+Bracket judge_bracket(std::string_view text, std::size_t at, bool is_last) {
+  const std::string_view rest = text.substr(at + 1);
+  const std::size_t phase = rest.find("\"ph\"");
+  if (phase == kNotFound) return is_last ? Bracket::kEndsList : Bracket::kUndecided;
+  if (contains(rest.substr(0, phase), "\"traceEvents\"")) return Bracket::kEndsList;
+  if (!json::key_at(rest, skip_space(rest, skip_space(rest, 0) + 1))) return Bracket::kStray;
+  // Sound metadata may hold a "ph" of its own.
+  const std::string root = R"({"":0)" + std::string(rest);
+  const json::Scanned scanned = json::scan_value(root, 0);
+  if (scanned.soundness == json::Soundness::kUnsound || skip_space(root, scanned.end) < root.size())
+    return Bracket::kStray;
+  return is_last ? Bracket::kEndsList : Bracket::kUndecided;
 }
 
 }  // namespace hotstep::kineto

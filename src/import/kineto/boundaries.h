@@ -1,6 +1,7 @@
 // Finds the event list, and the edges of events, by their look. Each answer is a guess that a parser confirms.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -22,10 +23,12 @@ struct EventList {
 // The `{` of the first event that starts after `from`, or kNotFound.
 [[nodiscard]] std::size_t find_next_event(std::string_view text, std::size_t from);
 
-// The first `]` after `from` that could close the event list, or kNotFound.
-[[nodiscard]] std::size_t find_list_end(std::string_view text, std::size_t from, std::size_t until);
+// The `]` that closes the list after the damaged last event at `from`, or kNotFound. `text` runs to the file's end.
+[[nodiscard]] std::size_t find_list_end(std::string_view text, std::size_t from);
 
-// Whether a sound object with a phase starts anywhere after `from`.
-[[nodiscard]] bool sound_event_follows(std::string_view text, std::size_t from);
+enum class Bracket : std::uint8_t { kEndsList, kStray, kUndecided };
+
+// Judges a `]` that stands where an event should. Closing the list wrongly would lose every later event.
+[[nodiscard]] Bracket judge_bracket(std::string_view text, std::size_t at, bool is_last);
 
 }  // namespace hotstep::kineto

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "import/kineto/times.h"
+#include "import/kineto/device_clock.h"
 
 namespace hotstep::kineto {
 namespace {
@@ -12,6 +12,8 @@ constexpr Nanos kRounding = kMicrosecond;
 // A dependent launch starts a kernel before the one ahead of it ends, but cannot end it first.
 constexpr Nanos kLongestSoundCover = 10 * kMicrosecond;
 constexpr Nanos kLongestSoundOverlap = kMillisecond;
+constexpr Nanos kLongestParallelCover = kSecond;  // Where work may run side by side, as in a graph.
+constexpr Nanos kLongestDrift = 10 * kMillisecond;
 constexpr Nanos kLongestShift = Nanos{40} * 24 * 3600 * kSecond;  // Longer than any trace; bounds the arithmetic.
 
 void note(StagedRows& rows, Fault fault, const DeviceOp& op) {
@@ -54,6 +56,7 @@ void move_behind_launches(std::vector<LinkedOp>& ops, const Trace& trace) {
 void check_launch_order(std::vector<LinkedOp>& ops, StagedRows& rows, Trace& trace) {
   Nanos worst = 0;
   for (const LinkedOp& linked : ops) worst = std::max(worst, lead_over_launch(linked.op, trace));
+  trace.clock_skew = rows.clock_skew;
   if (worst <= kRounding) return;
   trace.clock_skew = true;
   const bool move = worst > kHarmlessSkew;
@@ -65,6 +68,13 @@ void check_launch_order(std::vector<LinkedOp>& ops, StagedRows& rows, Trace& tra
   if (move) move_behind_launches(ops, trace);
 }
 
+// The last call, if it waits for the only device. Nothing that was launched before it can end long after it.
+const Call* closing_sync(const Trace& trace) {
+  const bool closes =
+      trace.devices.size() == 1 && !trace.calls.empty() && trace.calls.back().role == CallRole::kDeviceSync;
+  return closes ? &trace.calls.back() : nullptr;
+}
+
 void set_overruns_aside(std::vector<LinkedOp>& ops, StagedRows& rows, Trace& trace) {
   // The first operation of the next launch on each stream, found from the back.
   struct Next {
@@ -72,16 +82,23 @@ void set_overruns_aside(std::vector<LinkedOp>& ops, StagedRows& rows, Trace& tra
     const LinkedOp* of_later_launch = nullptr;
   };
   Column<StreamId, Next> next(trace.streams.size());
+  const Call* const closing = rows.has_window ? nullptr : closing_sync(trace);
   std::vector<std::pair<LinkedOp*, Nanos>> overruns;
   for (auto linked = ops.rbegin(); linked != ops.rend(); ++linked) {
-    if (linked->order == 0) continue;
     Next& after = next[linked->op.stream];
     const LinkedOp* later =
         after.nearest != nullptr && after.nearest->order != linked->order ? after.nearest : after.of_later_launch;
     const Nanos end = linked->op.end;
-    if (later != nullptr &&
-        (end - later->op.end > kLongestSoundCover || end - later->op.start > kLongestSoundOverlap)) {
+    const bool breaks_order =
+        linked->order != 0 && later != nullptr &&
+        (end - later->op.end > kLongestSoundCover || end - later->op.start > kLongestSoundOverlap);
+    if (breaks_order) {
       overruns.emplace_back(&*linked, later->op.start);
+    } else if (after.nearest != nullptr && end - after.nearest->op.end > kLongestParallelCover) {
+      overruns.emplace_back(&*linked, after.nearest->op.start);
+    } else if (closing != nullptr && known(linked->op.launch) && trace.calls[linked->op.launch].end <= closing->start &&
+               end - closing->end > kLongestDrift) {
+      overruns.emplace_back(&*linked, closing->end);
     } else {
       after = {&*linked, later};
     }

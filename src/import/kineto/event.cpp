@@ -29,6 +29,17 @@ CopyDirection direction_of_kind(std::int64_t kind) {
   }
 }
 
+Category category_of(const EventFields& event, std::string_view name) {
+  const std::string_view category = unquote(event[Field::kCategory]);
+  // Where the category was lost, the arguments still show device work and calls.
+  if ((category.empty() || category == "null") && event.has(Field::kCorrelation)) {
+    if (!event.has(Field::kStream) || vendor_of_call(name) == Vendor::kRocm) return Category::kCall;
+    if (name.starts_with("Memcpy ")) return Category::kCopy;
+    return name.starts_with("Memset ") ? Category::kMemset : Category::kKernel;
+  }
+  return categorize(category, name, unquote(event[Field::kPid]));
+}
+
 DeviceRow device_row(const EventFields& event, const SpanRow& span, DeviceCategory category) {
   return {span,
           category,
@@ -65,7 +76,7 @@ std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_v
   SpanRow span{*start, std::clamp(*start + *duration, -kForever, kForever), batch_.strings.intern(name),
                lane_of(event)};
 
-  switch (categorize(unquote(event[Field::kCategory]), name, unquote(event[Field::kPid]))) {
+  switch (category_of(event, name)) {
     case Category::kFrame:
       if (event.has(Field::kCallFrom)) span.detail = calling_line(unquote(event[Field::kCallFrom]));
       batch_.frames.push_back(span);

@@ -76,8 +76,8 @@ CallIndex build_calls(StagedRows& rows, Trace& trace) {
   trace.calls.reserve(rows.calls.size());
   for (; !rows.calls.empty(); rows.calls.pop_front()) {
     const CallRow& call = rows.calls.front();
-    const CallId id = trace.calls.add(
-        {call.start, call.end, call.name, call.lane, kNone<DeviceOpId>, role(call.name), call.direction});
+    const CallId id = trace.calls.add({call.start, call.end, call.name, call.lane, kNone<DeviceOpId>, role(call.name),
+                                       call.direction, call.correlation != 0});
     index.add(call.correlation, id);
     const CallId before = std::exchange(previous[call.lane], id);
     if (known(before) && trace.calls[before].end == kOpenEnd) trace.calls[before].end = call.start;

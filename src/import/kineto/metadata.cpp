@@ -3,6 +3,7 @@
 #include "import/json/mend.h"
 #include "import/json/scalars.h"
 #include "import/json/scan.h"
+#include "import/kineto/boundaries.h"
 
 namespace hotstep::kineto {
 namespace {
@@ -32,6 +33,12 @@ std::string_view member(std::string_view object, std::string_view wanted) {
   return found;
 }
 
+bool is_sound_trailer(std::string_view text) {
+  const std::string root = R"({"":0)" + std::string(trim(text));
+  const json::Scanned scanned = json::scan_value(root, 0);
+  return scanned.sound() && scanned.end == root.size();
+}
+
 void read_members(std::string_view members, std::uint64_t offset, Metadata& metadata, FaultLog& faults) {
   std::string object = "{" + std::string(members) + "}";
   if (const json::Scanned scanned = json::scan_value(object, 0); !scanned.sound() || scanned.end < object.size()) {
@@ -52,6 +59,9 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
       metadata.rank = json::to_integer(member(value, "rank"));
     } else if (is_any(key, {"roctracer_version", "hip_runtime_version", "rocprofiler-sdk_version"})) {
       metadata.vendor = Vendor::kRocm;
+    } else if (key == "hotstep") {
+      if (const auto steps = json::to_integer(member(value, "whole_steps")))
+        metadata.whole_profiler_steps = static_cast<std::size_t>(*steps);
     } else if (key == "xpupti_version") {
       metadata.vendor = Vendor::kXpu;
     }
@@ -71,7 +81,7 @@ void Metadata::read_header(std::string_view text, FaultLog& faults) {
 
 void Metadata::read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults) {
   const std::size_t second = text.find("\"traceEvents\"");
-  if (second != kNotFound && contains(text.substr(second), "\"ph\"")) {
+  if (second != kNotFound && find_event_list(text.substr(second)) && !is_sound_trailer(text)) {
     faults.note_at_byte(Fault::kSecondTrace, offset + second);
     return;
   }

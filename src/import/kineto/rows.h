@@ -41,6 +41,7 @@ struct DeviceRow : SpanRow {
   std::int64_t correlation = 0;
   std::int64_t bytes = -1;
   std::int64_t stream = -1;
+  bool early = false;  // Stamped well before its launch.
 };
 
 struct SyncRow {
@@ -90,6 +91,9 @@ struct Batch : Rows<std::vector> {
 
 // The rows of the whole file. A deque grows without copying.
 struct StagedRows : Rows<std::deque> {
+  bool clock_skew = false;
+  bool has_window = false;  // The times were checked against the profiler's own window.
+
   // Batches must come in file order, which makes every id independent of the number of threads.
   void append(const Batch& batch);
   // What the rows and the tables made from them will take together.

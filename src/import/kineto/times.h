@@ -8,9 +8,6 @@ namespace hotstep::kineto {
 // Marks a host span whose end is not known. The table builder ends it, once it can see the span's neighbours.
 inline constexpr Nanos kOpenEnd = kForever;
 
-// Device work stamped up to this long before its launch is left where it is.
-inline constexpr Nanos kHarmlessSkew = 20 * kMicrosecond;
-
 // Checks starts and durations, then moves the clock's origin to the earliest span. Returns the host's latest end.
 Nanos settle_times(StagedRows& rows);
 

@@ -10,6 +10,8 @@ namespace {
 // An unclosed `[` makes all later events look like part of one. Past this size, that is the likelier story.
 constexpr std::size_t kLongestUnfinishedEvent = std::size_t{4} << 20;
 
+constexpr std::size_t kLongestName = 4096;
+
 class RunMender {
  public:
   RunMender(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults)
@@ -33,8 +35,10 @@ class RunMender {
       run_.consumed = at;
       return false;
     }
-    const bool closes = text_[at] == ']' && !stray_bracket(at);
-    const std::size_t end = closes ? at + 1 : copy_event(at);
+    const Bracket bracket = text_[at] == ']' ? judge_bracket(text_, at, is_last_) : Bracket::kStray;
+    const bool closes = bracket == Bracket::kEndsList;
+    std::size_t end = closes ? at + 1 : kNotFound;
+    if (bracket == Bracket::kStray) end = copy_event(at);
     if (end == kNotFound) {
       run_.consumed = at;
       return false;
@@ -49,18 +53,13 @@ class RunMender {
     return true;
   }
 
-  // The list's own bracket is followed by metadata or the end, never by another event.
-  [[nodiscard]] bool stray_bracket(std::size_t at) const {
-    const std::size_t next = text_.find_first_not_of(", \t\r\n", at + 1);
-    if (next == kNotFound || text_[next] == '}' || (next > at + 1 && json::key_at(text_, next))) return false;
-    return !is_last_ || find_next_event(text_, at) != kNotFound;
-  }
-
   // Returns the event's end, or kNotFound when it lies in text still to come.
   std::size_t copy_event(std::size_t at) {
     const json::Scanned scanned =
         text_[at] == '{' ? json::scan_value(text_, at) : json::Scanned{json::Soundness::kUnsound, at};
-    last_was_sound_ = scanned.sound() && !closed_early(scanned.end);
+    const bool is_suspect = scanned.sound() && may_be_closed_early(text_.substr(at, scanned.end - at));
+    if (is_suspect && !is_last_ && text_.find('{', scanned.end) == kNotFound) return kNotFound;
+    last_was_sound_ = scanned.sound() && !(is_suspect && time_follows(scanned.end));
     if (last_was_sound_) {
       start_entry(at);
       run_.json += text_.substr(at, scanned.end - at);
@@ -82,18 +81,19 @@ class RunMender {
   }
 
   // A bare quote and a brace in a name, as in "name": "f"}(1): g", can pass for the event's end.
-  [[nodiscard]] bool closed_early(std::size_t end) const {
-    if (json::char_at(text_, json::previous_token(text_, end - 1)) != '"' || end == text_.size()) return false;
-    return !is_space(text_[end]) && text_[end] != ',' && text_[end] != ']' && text_[end] != '{';
+  [[nodiscard]] static bool may_be_closed_early(std::string_view event) {
+    return json::char_at(event, json::previous_token(event, event.size() - 1)) == '"' && !contains(event, "\"ts\"");
   }
 
-  std::size_t damaged_event_end(std::size_t at, json::Scanned scanned) {
+  [[nodiscard]] bool time_follows(std::size_t end) const {
+    const std::string_view rest = text_.substr(end - 1, kLongestName);
+    return contains(rest.substr(0, rest.find('{')), "\"ts\"");
+  }
+
+  [[nodiscard]] std::size_t damaged_event_end(std::size_t at, json::Scanned scanned) const {
     std::size_t next = find_next_event(text_, at);
-    const std::size_t bracket = find_list_end(text_, at + 1, next);
-    const bool ends_text = bracket != kNotFound && text_.find_first_not_of("} \t\r\n", bracket + 1) == kNotFound;
-    const bool ends_list = bracket != kNotFound && (is_last_ || !ends_text) && !sound_event_follows(text_, bracket);
-    const bool torn = scanned.soundness == json::Soundness::kUnfinished && next == kNotFound;
-    if (ends_list && !torn) next = bracket;
+    const bool torn = scanned.soundness == json::Soundness::kUnfinished;
+    if (next == kNotFound && is_last_ && !torn) next = find_list_end(text_, at);
     if (next == kNotFound) return kNotFound;
     return at + std::min(text_.substr(at, next - at).find_last_not_of(", \t\r\n"), next - at - 1) + 1;
   }

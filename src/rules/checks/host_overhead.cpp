@@ -15,7 +15,7 @@ constexpr Nanos kShortestOperatorCall = 150 * kMicrosecond;
 constexpr std::size_t kMostFindings = 12;
 
 std::string_view fix_for(const NameInfo& name, std::string_view text) {
-  if (text == "TorchDynamo Cache Lookup") {
+  if (text == kGuardChecks) {
     return "These are guard checks. Compile larger regions, or after warm-up call "
            "torch.compiler.set_stance(skip_guard_eval_unsafe=True).";
   }
@@ -48,14 +48,16 @@ Insight look_inside(const Evidence& evidence, const IdleCode& code) {
     auto& [time, end] = time_and_end_by_fix[fix];
     if (fix.empty() || trace.frames.start[id] < end) continue;
     end = trace.frames.end[id];
-    if (3 * (time += trace.frames.duration(id)) >= code.longest.length()) insight.fix = fix;
+    time += trace.frames.duration(id);
+    if (3 * time >= code.longest.length()) insight.fix = fix;
   }
   const StringId own = code.names.front();
   if (const std::string_view fix = fix_for(trace.names[own], trace.text(own)); !fix.empty()) insight.fix = fix;
 
   std::map<StringId, Nanos> by_site;
   locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
-    if (2 * (by_site[place.frame] += piece.length()) > code.longest.length()) insight.hottest = place.frame;
+    by_site[place.frame] += piece.length();
+    if (2 * by_site[place.frame] > code.longest.length()) insight.hottest = place.frame;
   });
   return insight;
 }
@@ -66,13 +68,20 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
   const auto steps = static_cast<Nanos>(loop.steps.size());
   const bool costly_in_loop = (steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold;
   if (evidence.share(code.time) <= 1 && !costly_in_loop) return false;
+  // Work that only a sync in the same function exposes is that finding's cause.
+  const auto syncs_there = [&](const Finding& other) {
+    return other.rule.starts_with("sync-") && other.place.frame == code.place.frame &&
+           other.place.label == code.place.label;
+  };
+  if (code.names.empty()) return evidence.share(code.time) > 1 && std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
   const bool runs_operators =
       !trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
-  const bool is_users = code.place.frame == name || code.place.label == name;
+  const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
   if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
-  return code.time >= static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
+  return code.time >=
+         static_cast<Nanos>(code.times.size()) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
 }
 
 Finding describe_code(const Evidence& evidence, const IdleCode& code) {
@@ -85,7 +94,7 @@ Finding describe_code(const Evidence& evidence, const IdleCode& code) {
       .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
-      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.calls, "call"), format_time(code.time),
+      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.times.size(), "call"), format_time(code.time),
                               evidence.analysis.has_device() ? "launch" : "operator"),
       .fix = std::string(insight.fix),
   };
@@ -93,17 +102,45 @@ Finding describe_code(const Evidence& evidence, const IdleCode& code) {
     finding.evidence += fmt::format("; mostly{}", evidence.in({insight.hottest}));
   }
   finding.evidence += '.';
-  HostSpans spans;
-  for (const StringId one : code.names) spans.push_back({.name = one});
-  finding.edits = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
   return finding;
+}
+
+Finding describe_own_work(const Evidence& evidence, const IdleCode& code) {
+  return {
+      .title = fmt::format("Host work between {}{}", evidence.analysis.has_device() ? "launches" : "operators",
+                           evidence.in(code.place)),
+      .place = code.place,
+      .observed = code.time,
+      .evidence =
+          fmt::format("{} of 2 ms or more, {} in all.", counted(code.times.size(), "stretch"), format_time(code.time)),
+      .fix = evidence.trace.frames.empty()
+                 ? "Record with with_stack=True to see what runs there. Then do it once, or on another thread."
+                 : std::string(Insight{}.fix),
+      .least_saving_pct = 0.5,
+  };
+}
+
+// Its names, where they select this time and little else. Otherwise its id.
+replay::Edits edits_for(const Evidence& evidence, const IdleCode& code) {
+  const Trace& trace = evidence.trace;
+  HostSpans spans;
+  for (const StringId name : code.names) spans.push_back({.name = name});
+  const replay::Edits by_name = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
+  const NameSet selected(trace, [&](std::string_view name, const NameInfo& info) {
+    return std::ranges::any_of(by_name, [&](const replay::Edit& edit) {
+      return contains(name, edit.text) || trace.text(info.group) == edit.text;
+    });
+  });
+  if (!by_name.empty() && time_of(find_spans(trace, selected)).length() - code.time <= code.time / 100) return by_name;
+  return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.idle_code.data() + 1)}};
 }
 
 Findings find(const Evidence& evidence) {
   Findings findings;
   for (const IdleCode& code : evidence.analysis.idle_code) {
-    if (findings.size() < kMostFindings && is_reported(evidence, code))
-      findings.push_back(describe_code(evidence, code));
+    if (findings.size() == kMostFindings || !is_reported(evidence, code)) continue;
+    findings.push_back(code.names.empty() ? describe_own_work(evidence, code) : describe_code(evidence, code));
+    findings.back().edits = edits_for(evidence, code);
   }
   return findings;
 }
@@ -115,14 +152,15 @@ const Rule kHostOverhead{
     .what =
         "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
         "progress "
-        "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator.",
+        "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator. "
+        "Stretches of 2 ms or more in which a function that does launch works by itself count too.",
     .why =
         "The device gets no new work meanwhile. While its queue lasts that costs nothing, so the saving is often far "
         "below the time observed. It is listed all the same, because it will show once the device is faster.",
     .fix =
         "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
         "of it.",
-    .silent = "Functions that launch work or wait for it, threads that only sleep, and the profiler's own frames.",
+    .silent = "Short work between launches, waits, threads that only sleep, and the profiler's own frames.",
     .find = find,
 };
 

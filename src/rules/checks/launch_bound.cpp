@@ -52,7 +52,8 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
   if (!modules.empty()) return longest_by_name(trace, modules);
   const HostSpans labels = find_spans(
       trace.annotations, {trace, [](std::string_view name, const NameInfo&) { return !is_machinery_label(name); }});
-  if (!labels.empty()) return longest_by_name(trace, labels);
+  const Workload all = analysis.meter.in({0, trace.wall});
+  if (!labels.empty() && 2 * all.compiled_kernels < all.kernels) return longest_by_name(trace, labels);
   if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
   return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, false}};
 }
@@ -93,6 +94,14 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
     return std::nullopt;
 
   const IntervalSet inside = time_of(candidate.spans);
+  if (3 * starved < analysis.gaps.host_idle.overlap(inside)) return std::nullopt;
+  // No graph can hold a wait that is there by design.
+  for (const Sync& sync : analysis.syncs.list) {
+    const auto needs_it = [&](const Finding& other) {
+      return other.by_design && other.place == analysis.syncs.groups[sync.group].place;
+    };
+    if (inside.holds(sync.time.start) && std::ranges::any_of(evidence.earlier, needs_it)) return std::nullopt;
+  }
   const auto syncs = static_cast<std::size_t>(
       std::ranges::count_if(analysis.syncs.list, [&](const Sync& sync) { return inside.holds(sync.time.start); }));
   const auto ops = static_cast<Nanos>(load.ops);
@@ -105,6 +114,7 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
                               counted(load.ops, "operation"), format_time((load.host - load.waiting) / ops),
                               format_time(load.device / ops), format_time(starved)),
       .fix = fix_for(candidate, load, syncs),
+      .sweeping = true,
   };
   if (candidate.named_by_spans) {
     finding.edits = evidence.edits_for(replay::Edit::Kind::kGraph, candidate.spans);
@@ -138,7 +148,7 @@ const Rule kLaunchBound{
         "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as one "
         "graph; "
         "fusion can add to it. Graphs need fixed shapes and no sync.",
-    .silent = "Many kernels that keep the device busy, and a few long gaps, which have a cause of their own.",
+    .silent = "Many kernels that keep the device busy, and gaps that a sync, offloading or one function explains.",
     .find = find,
 };
 

@@ -13,6 +13,8 @@ Findings find(const Evidence& evidence) {
   const StepTime& first = steps.each.front();
   const Nanos excess = first.wall - steps.typical.wall;
   if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
+  const auto is_as_slow = [&](const StepTime& step) { return 5 * step.wall > 4 * first.wall; };
+  if (std::any_of(steps.each.begin() + 1, steps.each.end(), is_as_slow)) return {};
   if (2 * (evidence.observed_by(kCompileInWindow.id) + evidence.observed_by(kColdStart.id)) >= excess) return {};
   // A host that runs ahead hides its work in every step but the first. That is no warm-up.
   const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };

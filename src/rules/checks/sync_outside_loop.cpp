@@ -6,6 +6,7 @@ namespace {
 
 constexpr double kNoticeableSavingPct = 0.5;
 constexpr std::int64_t kLargestScalarBytes = 64;
+constexpr std::int64_t kSmallestResultBytes = 16 << 10;
 
 // When the next kernel is launched, unless a new call of the pipeline comes first.
 class NextKernel {
@@ -26,6 +27,16 @@ class NextKernel {
   std::vector<Nanos> launches_;
 };
 
+// Whether this call of the pipeline still has a step or its decoding ahead.
+bool call_goes_on(const Analysis& analysis, Nanos time) {
+  const auto step = std::ranges::lower_bound(analysis.loop.steps, time, {}, &Iteration::start);
+  if (step == analysis.loop.steps.begin() && !analysis.loop.steps.empty())
+    return !analysis.landmarks.new_call_in({time, step->start});
+  const std::span<const HostSpan> vae = starting_in(analysis.landmarks.vae, {time, kForever});
+  const Nanos next_step = step == analysis.loop.steps.end() ? kForever : step->start;
+  return !vae.empty() && vae.front().start < next_step && !analysis.landmarks.new_call_in({time, vae.front().start});
+}
+
 Findings find(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const NextKernel next_kernel(evidence);
@@ -37,9 +48,10 @@ Findings find(const Evidence& evidence) {
     for (const Sync* sync : site.syncs) {
       const Call& call = trace.calls[sync->first_call];
       const bool reads = call.direction == CopyDirection::kToHost;
-      const bool bulk = known(call.first_op) && trace.device_ops[call.first_op].bytes > kLargestScalarBytes;
+      const std::int64_t bytes = known(call.first_op) ? trace.device_ops[call.first_op].bytes : 0;
       holds_up_work |= next_kernel.follows(*sync);
-      (bulk ? fetches_result : reads_scalar) |= reads;
+      reads_scalar |= reads && bytes <= kLargestScalarBytes;
+      fetches_result |= reads && bytes >= kSmallestResultBytes && !call_goes_on(evidence.analysis, sync->time.end);
     }
     if (!holds_up_work || fetches_result) continue;
     Finding finding = sync_finding(evidence, site);
