@@ -71,6 +71,7 @@ fuzz-briefly: sanitized-build
 bench: build build/peers/ready
 	$(BIN)/cmake --build build/release --target floor
 	$(BIN)/python bench/speed.py $(TRACE) $(BENCH_FLAGS)
+	$(BIN)/python bench/recording.py
 
 # The peer has an environment of its own, since it pins old libraries.
 build/peers/ready: bench/requirements.txt

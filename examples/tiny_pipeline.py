@@ -11,14 +11,14 @@ from torch.profiler import ProfilerActivity, profile
 WIDTH = 32
 
 
-def build_pipeline() -> Any:
+def build_pipeline(heads: int = 2) -> Any:
     torch.manual_seed(0)
     transformer = diffusers.FluxTransformer2DModel(
         in_channels=4,
         num_layers=2,
         num_single_layers=4,
         attention_head_dim=16,
-        num_attention_heads=2,
+        num_attention_heads=heads,
         joint_attention_dim=WIDTH,
         pooled_projection_dim=WIDTH,
         axes_dims_rope=(4, 4, 8),
@@ -37,13 +37,13 @@ def build_pipeline() -> Any:
     return pipeline
 
 
-def generate(pipeline: Any, steps: int = 4, **options: Any) -> None:
+def generate(pipeline: Any, steps: int = 4, size: int = 32, **options: Any) -> None:
     pipeline(
         prompt_embeds=torch.randn(1, 8, WIDTH),
         pooled_prompt_embeds=torch.randn(1, WIDTH),
         num_inference_steps=steps,
-        height=32,
-        width=32,
+        height=size,
+        width=size,
         **options,
     )
 

@@ -35,6 +35,12 @@ def test_the_commands_page_has_every_flag(hotstep, command):
     assert set(re.findall(r"--[a-z-]+", hotstep.text(command, "--help"))) - quoted_in("commands.md") == {"--help"}
 
 
+@pytest.mark.release_only
+def test_the_capture_page_has_every_flag(hotstep):
+    flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z][a-z-]+", hotstep.text("run", "--help"))}
+    assert flags - quoted_in("capture.md") == {"--help", "--prompt"}
+
+
 def test_the_inputs_page_has_every_warning():
     codes = set(re.findall(r'^    \{"([a-z0-9-]+)",', (ROOT / "src/import/faults.cpp").read_text(), re.MULTILINE))
     assert "cut-short" in codes

@@ -129,9 +129,7 @@ CASES = {
         {
             "many large kernels": lambda: pipeline(model=lambda run, step: blocks(run, 400)),
             "one long gap": lambda: pipeline(model=and_model(peek(then=1900))),
-            "syncs explain it": lambda: pipeline(
-                model=both(*[peek(then=150), lambda run, step: blocks(run, 1)] * 20)
-            ),
+            "syncs explain it": lambda: pipeline(model=both(*[peek(then=150), lambda run, step: blocks(run, 1)] * 20)),
             "offloading": lambda: pipeline(model=both(OFFLOAD, tiny_kernels)),
             "a graph": lambda: pipeline(model=lambda run, step: run.launch_graph([2] * 2000)),
         },

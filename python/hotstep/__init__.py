@@ -1,6 +1,13 @@
-"""hotstep says why a PyTorch run is slow. The analysis is the native `hotstep` command that this package installs."""
+"""hotstep says why a PyTorch run is slow, at which line, and what a fix is worth.
+
+This package records runs. The analysis is the native `hotstep` command, which it installs. Importing it needs no torch.
+"""
 
 from importlib.metadata import version as _version
 
+from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._capture.run import Run, annotate, profile
+from hotstep._native import Report
+
 __version__ = _version("hotstep")
-__all__ = ["__version__"]
+__all__ = ["CaptureError", "CaptureWarning", "Report", "Run", "__version__", "annotate", "profile"]

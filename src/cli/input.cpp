@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/progress.h"
 #include "import/kineto/reader.h"
+#include "import/run_folder.h"
 #include "io/file.h"
 #include "io/system.h"
 #include "io/write.h"
@@ -17,15 +19,14 @@ namespace {
 // Past this, reading and collecting, which take turns, set the pace.
 constexpr unsigned kMostUsefulThreads = 16;
 
-std::string only_file(const std::vector<std::string>& paths) {
+FolderChoice choose_input(const std::vector<std::string>& paths) {
   if (paths.size() > 1) throw Error(fmt::format("{} paths were given; pass one trace at a time", paths.size()));
   const std::string& path = paths.front();
-  if (!is_folder(path)) return path;
-  const std::vector<std::string> files = files_in(path);
-  if (files.size() == 1) return files.front();
-  if (files.empty()) throw Error(fmt::format("{}: the folder holds no files", path));
-  throw Error(
-      fmt::format("{}: the folder holds {} files; pass one of them, such as {}", path, files.size(), files.front()));
+  try {
+    return is_folder(path) ? choose_trace(path) : FolderChoice{path};
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()));
+  }
 }
 
 AnalysisOptions analysis_options(const TraceFlags& flags) {
@@ -41,16 +42,19 @@ AnalysisOptions analysis_options(const TraceFlags& flags) {
   return options;
 }
 
-Trace load(const std::string& path, const TraceFlags& flags, unsigned threads) {
+Trace load(const FolderChoice& input, const TraceFlags& flags, unsigned threads) {
   ProgressBar bar;
   const auto show = [&](std::uint64_t done, std::uint64_t total) { bar.show(done, total); };
-  Trace trace = kineto::read_trace(open_file(path, show), {.threads = threads, .max_memory_mib = flags.max_memory_mib});
+  Trace trace =
+      kineto::read_trace(open_file(input.trace, show), {.threads = threads, .max_memory_mib = flags.max_memory_mib});
+  trace.warnings.insert(trace.warnings.end(), input.warnings.begin(), input.warnings.end());
   if (flags.strict && !trace.warnings.empty()) {
     std::string codes;
     for (const Warning& warning : trace.warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
     const std::string& message = trace.warnings.front().message;
-    throw Error(
-        fmt::format("--strict refuses a damaged trace [{}]: {}", codes, message.substr(0, message.rfind("). ") + 1)));
+    const std::size_t place_end = message.rfind("). ");
+    throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", codes,
+                            place_end == kNotFound ? message : message.substr(0, place_end + 1)));
   }
   return trace;
 }
@@ -75,7 +79,7 @@ void TraceFlags::add_to(CLI::App& command) {
   const auto not_empty = [](const std::string& text) {
     return std::string(text.empty() ? "it must not be empty" : "");
   };
-  command.add_option("PATH", paths, "A profiler trace (JSON, gzip or zstd), or - for standard input")
+  command.add_option("PATH", paths, "A profiler trace (JSON, gzip or zstd), a run folder, or - for standard input")
       ->required()
       ->type_name("");
   command.add_option("--step-marker", step_marker, "Part of the name of a span that occurs once in each step")
@@ -100,17 +104,23 @@ void TraceFlags::add_to(CLI::App& command) {
 
 void run_on_trace(const TraceFlags& flags, const OutputFlags& output, const Render& render) {
   const AnalysisOptions options = analysis_options(flags);
-  const std::string path = only_file(flags.paths);
+  const FolderChoice input = choose_input(flags.paths);
+  const std::string& path = input.trace;
   const std::string name = path == "-" ? "standard input" : path;
   std::string result;
   try {
     refuse_to_overwrite(path, output.file);
-    const Trace trace = load(path, flags, options.threads);
+    const Trace trace = load(input, flags, options.threads);
     const Analysis analysis(trace, options);
     result = render(analysis, name.substr(name.rfind('/') + 1), options.threads);
     write_to_stderr(warnings_text(trace.warnings, {.colour = wants_colour(Channel::kError)}));
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", name, error.what()));
+  }
+  if (input.other_traces > 0) {
+    write_to_stderr(printable(fmt::format("hotstep: this is {}; the folder holds {}, which you can pass by name", path,
+                                          counted(input.other_traces, "more trace"))) +
+                    "\n");
   }
   write_result(output.file, result);
 }

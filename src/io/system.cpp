@@ -5,12 +5,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <string_view>
 #include <thread>
 
 #include "base/error.h"
+
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 namespace hotstep {
 namespace {
@@ -22,7 +27,30 @@ std::string_view environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+std::filesystem::path own_path() {
+  std::string link = "/proc/self/exe";
+#ifdef __APPLE__
+  std::uint32_t size = 4096;
+  link.assign(size, '\0');
+  _NSGetExecutablePath(link.data(), &size);
+#endif
+  std::error_code ignored;
+  return std::filesystem::canonical(link.c_str(), ignored);
+}
+
 }  // namespace
+
+void exec_sibling(const std::string& name, std::vector<std::string> arguments) {
+  const std::string program = (own_path().parent_path() / name).string();
+  arguments.insert(arguments.begin(), program);
+  std::vector<char*> pointers;
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  execv(program.c_str(), pointers.data());
+  throw Error("this command needs Python, but " + program + " cannot be run (" +
+              std::generic_category().message(errno) +
+              "); install hotstep with pip into the environment that has torch");
+}
 
 bool is_terminal(Channel channel) { return isatty(descriptor_of(channel)) != 0 && environment("TERM") != "dumb"; }
 

@@ -15,6 +15,9 @@ enum class Channel : std::uint8_t { kOutput, kError };
 [[nodiscard]] bool wants_colour(Channel channel);
 [[nodiscard]] unsigned usable_cores();
 
+// Replaces this process with the program `name` from the folder that this one is installed in.
+[[noreturn]] void exec_sibling(const std::string& name, std::vector<std::string> arguments);
+
 [[nodiscard]] bool is_folder(const std::string& path);
 // The regular files directly inside, sorted, without hidden ones.
 [[nodiscard]] std::vector<std::string> files_in(const std::string& folder);

@@ -1,37 +1,14 @@
 #include "import/kineto/metadata.h"
 
 #include "import/json/mend.h"
-#include "import/json/scalars.h"
-#include "import/json/scan.h"
+#include "import/json/walk.h"
 #include "import/kineto/boundaries.h"
 
 namespace hotstep::kineto {
 namespace {
 
-// Calls visit(key, raw value) for each member of a sound object, or visit("", raw item) for an array.
-template <class Visit>
-void for_each_item(std::string_view container, const Visit& visit) {
-  if (!container.starts_with('{') && !container.starts_with('[')) return;
-  std::size_t at = 1;
-  const auto next_token = [&] {
-    const std::size_t from = json::skip_space(container, at);
-    const json::Scanned scanned = json::scan_value(container, from);
-    at = scanned.sound() ? json::skip_space(container, scanned.end) + 1 : container.size();
-    return scanned.sound() ? container.substr(from, scanned.end - from) : std::string_view{};
-  };
-  while (at < container.size()) {
-    const std::string_view key = container.starts_with('{') ? json::unquote(next_token()) : "";
-    if (const std::string_view value = next_token(); !value.empty()) visit(key, value);
-  }
-}
-
-std::string_view member(std::string_view object, std::string_view wanted) {
-  std::string_view found;
-  for_each_item(object, [&](std::string_view key, std::string_view value) {
-    if (key == wanted) found = value;
-  });
-  return found;
-}
+using json::for_each_item;
+using json::member;
 
 bool is_sound_trailer(std::string_view text) {
   const std::string root = R"({"":0)" + std::string(trim(text));

@@ -1,0 +1,20 @@
+import importlib.util
+import sys
+
+
+class CaptureError(RuntimeError):
+    """Recording cannot be done as asked. The message names the cause."""
+
+
+class CaptureWarning(UserWarning):
+    """The recording lacks something that its report would need."""
+
+
+def say(message: str) -> None:
+    print(f"hotstep: {message}", file=sys.stderr, flush=True)
+
+
+def require(package: str) -> None:
+    """Each package that recording may need has an extra of the same name."""
+    if sys.modules.get(package) is None and (package in sys.modules or importlib.util.find_spec(package) is None):
+        raise CaptureError(f"this needs {package}, which is not installed; install the extra hotstep[{package}]")

@@ -1,0 +1,197 @@
+"""One use of torch's profiler: its schedule, its steps, and the labels that drive them."""
+
+import json
+import os
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from hotstep._capture import devices
+from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._capture.labels import Labels
+from hotstep._capture.options import Options
+from hotstep._capture.patches import Patches
+from hotstep._capture.targets import DENOISER_LABELS, PIPELINE_CALL, SCHEDULER_STEP, Annotator, is_pipeline
+
+# Takes a function that exports the trace to a path, its cycle from 1, facts for the manifest, and the device.
+Sink = Callable[[Callable[[str], object], int, dict[str, Any], dict[str, Any]], object]
+ONE_AT_A_TIME = "torch allows one profiler at a time"
+
+
+class Session:
+    current: ClassVar["Session | None"] = None
+
+    def __init__(self, options: Options, targets: Sequence[Any], sink: Sink) -> None:
+        self._options = options
+        self._targets = targets
+        self._sink: Sink | None = sink
+        self.thread = threading.get_ident()
+        self._process = os.getpid()
+        self._device = devices.choose(options.device)
+        # torch drops every memory event when it records all threads.
+        self._settings, self._all_threads = self._device.settings(all_threads=not options.profile_memory)
+        self._missed_thread = False
+        self.patches = Patches()
+        settle = self._device.synchronize if options.sync_phases else lambda: None
+        self.labels = Labels(self._label_opens, self._label_closed, settle)
+        self.annotator = Annotator(self.labels, self.patches)
+        self._seen: Counter[str] = Counter()
+        self._counts_denoising = options.has_schedule and any(map(is_pipeline, targets))
+        self._step_is_over = False
+        self._steps = 0
+        self._steps_in_trace = 0
+        self._cycles = 0
+        self._complete = True
+        self._driving = False
+        self._profiler: Any = None
+
+    def start(self) -> None:
+        import torch
+
+        if Session.current is not None:
+            raise CaptureError(f"hotstep is recording already, and {ONE_AT_A_TIME}; stop that recording first")
+        if torch._C._autograd._profiler_enabled() or getattr(torch.autograd.profiler, "_is_profiler_enabled", False):
+            raise CaptureError(f"another profiler is running, and {ONE_AT_A_TIME}; stop it first")
+        try:
+            for target in self._targets:
+                self.annotator.add(target)
+            self.annotator.add_loaded_schedulers()
+            self._profiler = torch.profiler.profile(
+                with_stack=self._options.with_stack,
+                record_shapes=self._options.record_shapes,
+                profile_memory=self._options.profile_memory,
+                schedule=self._action_at,
+                on_trace_ready=self._save,
+                activities=self._device.activities(),
+                experimental_config=self._settings,
+            )
+            if hasattr(torch.autograd.profiler.profile, "_prepare_trace"):
+                self.patches.wrap_attribute(
+                    torch.autograd.profiler.profile, "_prepare_trace", self._refuse_other_profiler
+                )
+            self._device.synchronize()
+            with self._in_control():
+                self._profiler.start()
+        except BaseException:
+            self._release()
+            raise
+        Session.current = self
+
+    def step(self) -> None:
+        """While a pipeline's denoising steps drive the schedule, the user's own do not."""
+        if not self._counts_denoising:
+            self._advance()
+
+    def stop(self, *, complete: bool = True, keep: bool = True) -> None:
+        if os.getpid() != self._process:
+            return
+        self._complete = complete
+        if not keep:
+            self._sink = None
+        try:
+            self._note_steps()
+            with self._in_control(), self.labels.suspended():
+                self._profiler.stop()
+        finally:
+            self._release()
+            Session.current = None
+        problems = self._missing() if complete and keep else []
+        if keep and self._cycles == 0:
+            skipped = self._options.wait + self._options.warmup
+            problems.append(
+                f"nothing was recorded: the run ended after {self._steps} of its {skipped} wait and warmup steps"
+            )
+        for problem in problems:
+            warnings.warn(problem, CaptureWarning, stacklevel=4)
+
+    def _missing(self) -> list[str]:
+        on_other_thread = (
+            "work on another thread was not recorded: start the recording there, or turn profile_memory off"
+        )
+        return self.annotator.missing(self._seen) + [on_other_thread] * self._missed_thread
+
+    def _release(self) -> None:
+        self.annotator.release()
+        self.patches.undo()
+        self._profiler = None
+
+    def _action_at(self, step: int) -> Any:
+        from torch.profiler import ProfilerAction
+
+        options = self._options
+        skipped = options.wait + options.warmup
+        cycle, position = (0, step) if options.active is None else divmod(step, skipped + options.active)
+        if 0 < options.repeat <= cycle or position < options.wait:
+            return ProfilerAction.NONE
+        if position < skipped:
+            return ProfilerAction.WARMUP
+        is_last = options.active is not None and position == skipped + options.active - 1
+        return ProfilerAction.RECORD_AND_SAVE if is_last else ProfilerAction.RECORD
+
+    def _is_recording(self) -> bool:
+        return bool(self._action_at(self._steps).name.startswith("RECORD"))
+
+    def _note_steps(self) -> None:
+        """torch labels whatever follows the last step as one more, so the trace says how many were whole."""
+        if self._is_recording():
+            self._profiler.add_metadata_json("hotstep", json.dumps({"whole_steps": self._steps_in_trace}))
+
+    def _advance(self) -> None:
+        now, then = (self._action_at(step).name for step in (self._steps, self._steps + 1))
+        is_plain = now == then != "RECORD_AND_SAVE" or (now, then) == ("RECORD", "RECORD_AND_SAVE")
+        if not is_plain and threading.get_ident() != self.thread:
+            raise CaptureError("with wait, warmup or active, start the recording on the thread that runs the steps")
+        self._steps_in_trace += self._is_recording()
+        if is_plain:
+            self._profiler.step()
+        else:
+            self._note_steps()
+            self._device.synchronize()
+            with self._in_control(), self.labels.suspended():
+                self._profiler.step()
+        self._steps += 1
+
+    def _save(self, profiler: Any) -> None:
+        # A cycle that began at the very last step holds nothing.
+        is_stub = self._cycles > 0 and self._steps_in_trace == 0 and not self._counts_denoising
+        self._steps_in_trace = 0
+        if self._sink is not None and not is_stub:
+            self._cycles += 1
+            facts = {
+                "complete": self._complete,
+                "warnings": self._missing() if self._complete else [],
+            }
+            self._sink(profiler.export_chrome_trace, self._cycles, facts, self._device.describe())
+
+    def _label_opens(self, label: str) -> None:
+        """A denoising step ends where the next begins, so that two schedulers in a row are one step."""
+        self._seen[label] += 1
+        self._missed_thread |= not self._all_threads and threading.get_ident() != self.thread
+        if self._step_is_over and (label in DENOISER_LABELS or label == PIPELINE_CALL):
+            self._step_is_over = False
+            self._advance()
+
+    def _label_closed(self, label: str) -> None:
+        if label == SCHEDULER_STEP and self._counts_denoising:
+            self._step_is_over = any(self._seen[denoiser] for denoiser in DENOISER_LABELS)
+            if not self._step_is_over:
+                self._advance()
+
+    @contextmanager
+    def _in_control(self) -> Iterator[None]:
+        self._driving = True
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*Profiler clears events")
+                yield
+        finally:
+            self._driving = False
+
+    def _refuse_other_profiler(self, _: Any) -> None:
+        if not self._driving:
+            raise CaptureError(
+                f"hotstep is recording, and {ONE_AT_A_TIME}; turn the other one off, or pass its trace to hotstep"
+            )
