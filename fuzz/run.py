@@ -109,7 +109,7 @@ def main() -> None:
         write_seeds(work / target)
         (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
         command = [options.build / f"fuzz_{target}", work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
-        command += ["-timeout=20", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
+        command += ["-timeout=20", "-entropic=0", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
         log = work / f"{target}.log"
         with log.open("w") as output:
             running.append((target, log, subprocess.Popen(command, stderr=output)))

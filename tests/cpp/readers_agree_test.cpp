@@ -12,7 +12,7 @@ class TraceGenerator {
   explicit TraceGenerator(unsigned seed) : random_(seed) {}
 
   std::string trace(int events) {
-    std::string text = "{" + member("pad", "\"" + std::string(131'000, 'x') + "\"") + "," + member("traceEvents", "[");
+    std::string text = "{" + member("first", value(0)) + "," + member("traceEvents", "[");
     for (int n = 0; n < events; ++n) text += (n > 0 ? "," : "") + space() + event(n) + space();
     return text + "]," + member("extra", value(0)) + "}";
   }

@@ -12,6 +12,9 @@ bool RunCutter::next(Run& run) {
   if (run.buffer.size() < 1 + room + kPadding) run.buffer.resize(1 + room + kPadding);
   char* const text = run.buffer.data() + 1;
   run.size = carry_.copy(text, carry_.size());
+  const std::size_t from_start = start_.copy(text + run.size, room - run.size, start_taken_);
+  start_taken_ += from_start;
+  run.size += from_start;
   if (!source_ended_) {
     run.size += source_.read({text + run.size, room - run.size});
     source_ended_ = run.size < room;

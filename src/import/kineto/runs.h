@@ -25,13 +25,15 @@ class RunCutter {
  public:
   // `start` is what has already been read of the event list, and lies at `offset`.
   RunCutter(Source& source, std::string start, std::uint64_t offset, std::size_t run_bytes)
-      : source_(source), carry_(std::move(start)), offset_(offset), run_bytes_(run_bytes) {}
+      : source_(source), start_(std::move(start)), offset_(offset), run_bytes_(run_bytes) {}
 
   // False once the last run has been handed out.
   bool next(Run& run);
 
  private:
   Source& source_;
+  std::string start_;
+  std::size_t start_taken_ = 0;
   std::string carry_;
   std::uint64_t offset_;
   std::size_t run_bytes_;

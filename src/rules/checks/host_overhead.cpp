@@ -73,7 +73,10 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
     return other.rule.starts_with("sync-") && other.place.frame == code.place.frame &&
            other.place.label == code.place.label;
   };
-  if (code.names.empty()) return evidence.share(code.time) > 1 && std::ranges::none_of(evidence.earlier, syncs_there);
+  // One short stretch alone may be no more than the thread losing its core.
+  if (code.names.empty())
+    return evidence.share(code.time) > (code.times.size() > 1 ? 1 : 5) &&
+           std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
   const bool runs_operators =
