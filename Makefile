@@ -10,7 +10,8 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 CACHED = $(if $(shell command -v ccache),ccache)
-CLANG = $(firstword $(shell command -v clang++-16) clang++)
+# Looked up by the shell, since the recipe may only just have installed it.
+CLANG = $$(command -v clang++-16 || echo clang++)
 CPP_FILES := $(shell find src tests bench fuzz -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test lint format sanitize sanitized-build fuzz fuzz-briefly bench clean

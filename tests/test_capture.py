@@ -360,3 +360,52 @@ def test_a_gpu_run_has_device_work_and_its_syncs():
     trace = run.report(show=False).to_dict()["trace"]
     assert trace["device"]["busy_us"] > 0
     assert [(sync["op"], sync["count"], sync["in_loop"]) for sync in trace["syncs"]] == [("aten::item", 3, True)]
+
+
+def test_stacked_labels_all_come_off():
+    pipe = build_pipeline()
+    with hs.profile(pipe) as run:
+        result = hs.annotate(pipe.transformer, name="mine")
+        hs.annotate(pipe.prepare_latents)
+        generate(pipe)
+        with pytest.raises(hs.CaptureError, match="in place"):
+            result(torch.ones(1))
+    assert [
+        labels(run.traces[0])[name] for name in ("mine", "transformer_forward", "FluxPipeline.prepare_latents")
+    ] == [4, 4, 1]
+    assert "__call__" not in vars(type(pipe.transformer))
+
+
+def test_labels_stay_out_of_code_that_is_compiled_already():
+    backend, scheduler = CompileCounter(), diffusers.DDIMScheduler()
+    scheduler.set_timesteps(2)
+    step = torch.compile(lambda x: scheduler.step(x, 500, x).prev_sample, backend=backend)
+    model = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(2, 2)))
+    model.compile(backend=backend)
+    step(model(torch.ones(2)))
+    compiles = backend.frame_count
+    with hs.profile(model) as run:
+        step(model(torch.ones(2)))
+    assert (backend.frame_count, labels(run.traces[0])["module_forward"]) == (compiles, 1)
+
+
+def test_a_failure_in_a_later_cycle_is_kept():
+    run = hs.profile(active=1, repeat=0)
+
+    def train():
+        with run:
+            torch.ones(1)
+            run.step()
+            raise MemoryError(torch.ones(1))
+
+    with pytest.raises(MemoryError):
+        train()
+    assert [trace["complete"] for trace in json.loads((run.output_dir / "manifest.json").read_text())["traces"]] == [
+        True,
+        False,
+    ]
+
+
+def test_a_schedule_that_never_advances_gets_a_warning():
+    with pytest.warns(hs.CaptureWarning, match="no step advanced"):
+        record_sum(active=2)

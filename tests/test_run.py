@@ -169,6 +169,35 @@ def test_real_ranks_get_files_of_their_own(hotstep, tmp_path):
     ]
 
 
+@needs_python
+def test_a_script_is_over_when_python_says_so(run):
+    source = """
+        import concurrent.futures, threading, time, torch
+        pool = concurrent.futures.ProcessPoolExecutor(1)
+        pool.submit(abs, 1).result()
+        threading.Thread(name="late", target=lambda: (time.sleep(0.3), torch.ones(2, 2).mm(torch.ones(2, 2)))).start()
+    """
+    status, trace, _ = run(source)
+    assert (status, operators(trace)["aten::mm"]) == (0, 1)
+
+
+@needs_python
+@pytest.mark.parametrize("flags", [[], ["--around", "diffusers:FluxPipeline.__call__"]])
+def test_a_later_call_on_a_worker_thread_replaces_every_cycle(run, flags):
+    source = """
+        import threading
+        from tiny_pipeline import build_pipeline, generate
+        pipe = build_pipeline()
+        threading.Thread(target=lambda: (generate(pipe, 6), generate(pipe, 4))).start()
+    """
+    status, trace, _ = run(source, "--active", "2", "--repeat", "0", *flags)
+    assert (status, len(trace["steps"])) == (0, 2)
+    assert sorted(path.name for path in Path("hotstep-run").glob("*.gz")) == [
+        "trace.cycle1.json.gz",
+        "trace.cycle2.json.gz",
+    ]
+
+
 # As the first release wrote it. Every later one must read this.
 MANIFEST_1 = {
     "format": "hotstep-run",

@@ -64,8 +64,7 @@ Verdict when_device_is_fed(const Analysis& analysis) {
                         "behind work that the trace does not show.",
                         share_of_run(analysis, analysis.gaps.queued))};
   }
-  return {Bound::kDevice, fmt::format("the device is busy for {}, so only less or faster device work will help much.",
-                                      share_of_run(analysis, device.busy))};
+  return {Bound::kDevice, fmt::format("the device is busy for {}.", share_of_run(analysis, device.busy))};
 }
 
 Verdict when_device_starves(const Analysis& analysis, Bound bound) {

@@ -63,7 +63,7 @@ class CallRecorder:
             say("the only call includes its warm-up; call it twice to see the steady state")
 
     def _start_whole_script(self) -> None:
-        session = Session(self._options, (), self._sink(None))
+        session = Session(self._options, (), self._sink(None), unattended=True)
         session.start()
         self._whole_script = session
 
@@ -81,8 +81,9 @@ class CallRecorder:
 
     def _pipeline_call(self, pipeline: Any) -> AbstractContextManager[None] | None:
         session, whole = Session.current, self._whole_script
-        # A profiler cannot be stopped from another thread, so the whole-script recording then stays.
-        can_choose = self._around is None and (whole is None or whole.thread == threading.get_ident())
+        can_choose = self._around is None and (whole is None or whole.can_stop_here())
+        if self._around is None and not can_choose:
+            say("a pipeline runs on another thread, which this recording cannot follow; pass --call N")
         counted = self._counted([pipeline]) if can_choose else None
         return counted or (None if session is None else session.annotator.pipeline_call(pipeline))
 
@@ -109,7 +110,7 @@ class CallRecorder:
                 self._recording.release()
 
     def _record(self, targets: Sequence[Any], number: int) -> Iterator[None]:
-        session = Session(self._options, targets, self._sink(number))
+        session = Session(self._options, targets, self._sink(number), unattended=True)
         session.start()
         complete = False
         try:
@@ -119,6 +120,8 @@ class CallRecorder:
             complete = True
         finally:
             session.stop(complete=complete)
+            if not session.saved_any and self._folder.traces:
+                say(f"call {number} left no trace, so the report is on an earlier call")
 
     def _sink(self, call: int | None) -> Callable[..., None]:
         def save(export: Callable[[str], object], cycle: int, facts: dict[str, Any], device: dict[str, Any]) -> None:

@@ -80,21 +80,26 @@ class RunFolder:
         return None
 
     def add(self, export: Callable[[str], object], suffix: str, facts: dict[str, Any], device: dict[str, Any]) -> Path:
-        """Writes a trace, and then the manifest that lists it. A trace of this run with the same suffix is replaced."""
+        """Writes a trace, and then the manifest that lists it. It replaces those of this run's earlier calls."""
         self._note_rank()
         name = f"{self._options.name}{suffix}{self._rank_suffix}.json.gz"
+
+        def outdates(entry: dict[str, Any]) -> bool:
+            return bool(facts["complete"] and entry["complete"] and entry.get("call") != facts.get("call"))
+
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".draft-") as drafts:
                 trace, manifest = Path(drafts, name), Path(drafts, "manifest")
                 export(str(trace))
-                traces = {key: value for key, value in self._traces.items() if key != name} | {
-                    name: {"file": name, **facts}
-                }
+                traces = {key: entry for key, entry in self._traces.items() if key != name and not outdates(entry)}
+                traces[name] = {"file": name, **facts}
                 manifest.write_text(json.dumps(self._describe(list(traces.values()), device), indent=2) + "\n")
                 self._move_earlier_run_aside(name)
                 trace.replace(self.path / name)
                 manifest.replace(self._manifest)
+            for outdated in self._traces.keys() - traces.keys():
+                (self.path / outdated).unlink(missing_ok=True)
         except OSError as error:
             raise CaptureError(f"cannot write {self.path / name}: {error.strerror}") from error
         self._traces = traces

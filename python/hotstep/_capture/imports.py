@@ -53,7 +53,7 @@ class _Watcher(MetaPathFinder):
     def _act(self, module: ModuleType) -> None:
         if self in sys.meta_path:
             sys.meta_path.remove(self)
-            self._action(module)
+            self._action(sys.modules.get(self._name, module))  # A lazy package replaces itself.
 
 
 def when_imported(name: str, action: Action) -> None:

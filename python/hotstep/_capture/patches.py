@@ -68,6 +68,10 @@ class _Override:
         return _Override(copy.deepcopy(self.__wrapped__, memo), self._around)
 
 
+# Wrappers that are no longer wanted but lie under another, each with what it replaced.
+_retired: dict[int, tuple[Any, Any]] = {}
+
+
 class Patches:
     def __init__(self) -> None:
         self._made: dict[tuple[int, str], tuple[Any, Any, Any]] = {}
@@ -76,6 +80,10 @@ class Patches:
         """Wraps it for every instance of the class, unless this one has its own."""
         if inspect.isclass(instance) or inspect.ismodule(instance):
             self.wrap_attribute(instance, name, around)
+        elif name == "__call__" and type(instance).__module__.startswith("torch.nn.modules."):
+            # torch's own classes are used all over a model, so this takes the slot that Module.compile() fills.
+            inner = instance._compiled_call_impl or instance._call_impl
+            self._replace(instance, "_compiled_call_impl", lambda: wrap(inner, lambda _: around(instance)))
         elif name in getattr(instance, "__dict__", {}) and not name.startswith("__"):
             self._replace(instance, name, lambda: _Override(vars(instance)[name], lambda _: around(instance)))
         else:
@@ -88,12 +96,13 @@ class Patches:
         """Leaves alone whatever the user has put in a patch's place since."""
         while self._made:
             (_, name), (owner, before, ours) = self._made.popitem()
-            if vars(owner).get(name) is ours:
-                delattr(owner, name) if before is _ABSENT else _store(owner, name, before)
+            _retired[id(ours)] = (ours, before)
+            while (entry := _retired.pop(id(vars(owner).get(name)), None)) is not None:
+                delattr(owner, name) if entry[1] is _ABSENT else _store(owner, name, entry[1])
 
     def _replace(self, owner: Any, name: str, make: Callable[[], Any]) -> None:
         made = self._made.get((id(owner), name))
-        if made is None or vars(owner).get(name) is not made[2]:
+        if made is None or (not inspect.isclass(owner) and vars(owner).get(name) is not made[2]):
             before, ours = vars(owner).get(name, _ABSENT), make()
             _store(owner, name, ours)
             self._made[id(owner), name] = (owner, before, ours)

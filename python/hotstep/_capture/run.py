@@ -1,6 +1,6 @@
 """The public face of recording."""
 
-import functools
+import inspect
 import os
 import uuid
 from collections.abc import Callable, Sequence
@@ -138,7 +138,9 @@ class _Label:
             _Label._on_methods.pop().__exit__()
 
     def __call__(self, function: Function) -> Function:
-        return cast(Function, functools.wraps(function)(wrap(function, lambda _: _span(self._name))))
+        if self._patches is not None:
+            raise CaptureError("annotate(obj) labels obj in place; call obj itself, not what annotate returned")
+        return cast(Function, wrap(function, lambda _: _span(self._name)))
 
     def __enter__(self) -> None:
         if self._patches is None and not is_compiling():
@@ -153,13 +155,18 @@ class _Label:
             span.__exit__(None, None, None)
 
 
-def annotate(target: Any, method: str = "__call__", *, name: str | None = None) -> _Label:
+def annotate(target: Any, method: str = "__call__", *, name: str | None = None) -> Any:
     """Adds a label of your own. It does nothing outside a recording, or inside compiled code.
 
-    `annotate("name")` is a context manager and a decorator. `annotate(module)` and `annotate(obj, "method")` label each
+    `annotate("name")` is a context manager and a decorator, as is a bare `@annotate`.
+    `annotate(module)` and `annotate(obj, "method")` label each
     call from now until the recording stops, or until the end of their own `with` block.
     """
     if isinstance(target, str):
         return _Label(target)
+    if inspect.isfunction(target):
+        return _Label(name or target.__name__)(target)
+    if inspect.ismethod(target):
+        target, method = target.__self__, target.__name__
     owner = getattr(target, "__name__", type(target).__name__)
     return _Label(name or (owner if method == "__call__" else f"{owner}.{method}")).put_on(target, method)

@@ -1,6 +1,7 @@
 """Runs the user's script as `__main__`, in the process that `hotstep run` starts for it."""
 
 import ast
+import contextlib
 import importlib.util
 import json
 import re
@@ -161,15 +162,16 @@ def main() -> NoReturn:
     status: Any = 0
     try:
         _execute(job, recorder)
-        # The script is not over while its threads run.
-        while threads := [one for one in threading.enumerate() if not one.daemon and one.name.startswith("Thread-")]:
-            threads[0].join()
     except SystemExit as request:
         status = request.code
     except BaseException as error:
         _print_failure(error)
         status = 2 if isinstance(error, CaptureError) else 130 if isinstance(error, KeyboardInterrupt) else 1
         traceback.clear_frames(error.__traceback__)  # Frees the tensors of a run that ran out of memory.
+    if not status:
+        # The script is not over while its threads run. This is the interpreter's own way to wait for them.
+        with contextlib.suppress(AttributeError, KeyboardInterrupt, SystemExit):
+            threading._shutdown()  # type: ignore[attr-defined]
     if recorder is not None:
         recorder.finish(complete=not status)
     sys.exit(status)

@@ -24,11 +24,12 @@ ONE_AT_A_TIME = "torch allows one profiler at a time"
 class Session:
     current: ClassVar["Session | None"] = None
 
-    def __init__(self, options: Options, targets: Sequence[Any], sink: Sink) -> None:
+    def __init__(self, options: Options, targets: Sequence[Any], sink: Sink, *, unattended: bool = False) -> None:
+        """An unattended session is one whose step() nobody can call."""
         self._options = options
         self._targets = targets
         self._sink: Sink | None = sink
-        self.thread = threading.get_ident()
+        self._thread = threading.get_ident()
         self._process = os.getpid()
         self._device = devices.choose(options.device)
         # torch drops every memory event when it records all threads.
@@ -39,7 +40,7 @@ class Session:
         self.labels = Labels(self._label_opens, self._label_closed, settle)
         self.annotator = Annotator(self.labels, self.patches)
         self._seen: Counter[str] = Counter()
-        self._counts_denoising = options.has_schedule and any(map(is_pipeline, targets))
+        self._counts_denoising = options.has_schedule and (unattended or any(map(is_pipeline, targets)))
         self._step_is_over = False
         self._steps = 0
         self._steps_in_trace = 0
@@ -47,6 +48,13 @@ class Session:
         self._complete = True
         self._driving = False
         self._profiler: Any = None
+
+    @property
+    def saved_any(self) -> bool:
+        return self._cycles > 0
+
+    def can_stop_here(self) -> bool:
+        return self._all_threads or threading.get_ident() == self._thread
 
     def start(self) -> None:
         import torch
@@ -99,11 +107,12 @@ class Session:
             self._release()
             Session.current = None
         problems = self._missing() if complete and keep else []
-        if keep and self._cycles == 0:
+        steps = self._steps + self._step_is_over
+        if keep and not self.saved_any:
             skipped = self._options.wait + self._options.warmup
-            problems.append(
-                f"nothing was recorded: the run ended after {self._steps} of its {skipped} wait and warmup steps"
-            )
+            problems.append(f"nothing was recorded: {skipped} steps were to be skipped, and the run had {steps}")
+        elif keep and complete and steps == 0 and self._options.has_schedule:
+            problems.append("everything was recorded, since no step advanced the schedule; see run.step()")
         for problem in problems:
             warnings.warn(problem, CaptureWarning, stacklevel=4)
 
@@ -142,7 +151,7 @@ class Session:
     def _advance(self) -> None:
         now, then = (self._action_at(step).name for step in (self._steps, self._steps + 1))
         is_plain = now == then != "RECORD_AND_SAVE" or (now, then) == ("RECORD", "RECORD_AND_SAVE")
-        if not is_plain and threading.get_ident() != self.thread:
+        if not is_plain and threading.get_ident() != self._thread:
             raise CaptureError("with wait, warmup or active, start the recording on the thread that runs the steps")
         self._steps_in_trace += self._is_recording()
         if is_plain:
@@ -156,7 +165,7 @@ class Session:
 
     def _save(self, profiler: Any) -> None:
         # A cycle that began at the very last step holds nothing.
-        is_stub = self._cycles > 0 and self._steps_in_trace == 0 and not self._counts_denoising
+        is_stub = self._cycles > 0 and self._steps_in_trace == 0 and self._complete and not self._counts_denoising
         self._steps_in_trace = 0
         if self._sink is not None and not is_stub:
             self._cycles += 1
@@ -169,7 +178,7 @@ class Session:
     def _label_opens(self, label: str) -> None:
         """A denoising step ends where the next begins, so that two schedulers in a row are one step."""
         self._seen[label] += 1
-        self._missed_thread |= not self._all_threads and threading.get_ident() != self.thread
+        self._missed_thread |= not self._all_threads and threading.get_ident() != self._thread
         if self._step_is_over and (label in DENOISER_LABELS or label == PIPELINE_CALL):
             self._step_is_over = False
             self._advance()

@@ -85,7 +85,13 @@ class Annotator:
             )
 
     def add_loaded_schedulers(self) -> None:
-        """Gives steps to a sampling loop that uses a diffusers scheduler with no pipeline."""
+        """Gives steps to a sampling loop that uses a diffusers scheduler with no pipeline.
+
+        Compiled code that steps a scheduler has guards on that method, so a process with any is left alone.
+        """
+        dynamo = sys.modules.get("torch._dynamo.utils")
+        if dynamo is not None and dynamo.counters.get("stats", {}).get("unique_graphs", 0) > 0:
+            return
         if (module := sys.modules.get("diffusers.schedulers.scheduling_utils")) is not None:
             for scheduler in _subclasses(module.SchedulerMixin):
                 if "step" in vars(scheduler):
