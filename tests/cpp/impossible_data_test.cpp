@@ -135,6 +135,12 @@ TEST(ImpossibleData, AnOffsetDeviceClockMovesAllItsWork) {
   EXPECT_EQ(trace.device_ops.back().end, 800 * kUs);
 }
 
+TEST(ImpossibleData, AKernelStaysWhenItsLaunchIsTheStray) {
+  const Trace trace = with_more({kernel("k", -5, 3, 4), launch(2'000'000'000, 4)});
+  EXPECT_THAT(codes(trace), ElementsAre("stray-start"));
+  EXPECT_EQ(trace.device_ops.front().start, 0);
+}
+
 TEST(ImpossibleData, NothingOutlastsTheClosingSync) {
   const Trace trace =
       with_more({launch(800, 4), kernel("long", 810, 500'000, 4), call("cudaDeviceSynchronize", 820, 50, 5)});

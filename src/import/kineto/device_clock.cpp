@@ -44,19 +44,22 @@ bool is_offset(const StagedRows& rows, const std::vector<Lead>& leads, Nanos wor
 void align_device_clock(StagedRows& rows) {
   const std::vector<Lead> leads = leads_of(rows);
   const Nanos worst = leads.empty() ? 0 : std::ranges::max(leads, {}, &Lead::time).time;
-  if (worst <= kHarmlessSkew || worst >= kForever) return;
-  const bool offset = is_offset(rows, leads, worst);
+  if (worst <= kHarmlessSkew) return;
+  if (worst >= kForever || !is_offset(rows, leads, worst)) return mark_early_work(rows);
   for (const Lead& lead : leads) {
     if (lead.time <= kHarmlessSkew) continue;
-    lead.op->early = !offset;
-    if (offset) rows.faults.note(Fault::kKernelBeforeLaunch, [&] { return quoted_name(rows.strings[lead.op->name]); });
+    rows.faults.note(Fault::kKernelBeforeLaunch, [&] { return quoted_name(rows.strings[lead.op->name]); });
   }
-  if (!offset) return;
   rows.clock_skew = true;
   for (DeviceRow& op : rows.device_ops) {
     op.start += worst;
     op.end += worst;
   }
+}
+
+void mark_early_work(StagedRows& rows) {
+  for (DeviceRow& op : rows.device_ops) op.early = false;
+  for (const Lead& lead : leads_of(rows)) lead.op->early = lead.time > kHarmlessSkew;
 }
 
 }  // namespace hotstep::kineto

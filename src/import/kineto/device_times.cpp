@@ -46,7 +46,7 @@ void move_behind_launches(std::vector<LinkedOp>& ops, const Trace& trace) {
       // One wild stamp among sound neighbours belongs behind the work launched before it.
       if (lead_over_launch(*op, trace) > kHarmlessSkew) shift = std::max(shift, before.moved_end - op->start);
     }
-    shift = std::min(shift, kLongestShift);
+    shift = std::min(std::max(shift, -op->start), kLongestShift);
     op->start += shift;
     op->end += shift;
     before = {op->launch, shift, op->end};

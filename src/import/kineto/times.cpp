@@ -203,6 +203,7 @@ Nanos settle_times(StagedRows& rows) {
   const Interval starts = window ? *window : plausible_starts(rows, extent);
   if (!starts.holds(extent.first_start) || !starts.holds(extent.last_start)) {
     set_strays_aside(rows, starts);
+    mark_early_work(rows);  // A launch that was set aside moves nothing.
     extent = measure(rows);
   }
   if (extent.last_start > kForever - 100 * kDay || extent.first_start < -kForever + 100 * kDay) {
