@@ -16,6 +16,8 @@ import torch
 from tiny_pipeline import build_pipeline, generate
 
 ROUNDS = 21
+KEPT = 5
+PLAIN = "a call without hotstep"
 SET_UPS: dict[str, dict[str, Any] | None] = {
     "no hotstep, again (the noise)": None,
     "active=0": {"active": 0},
@@ -42,22 +44,17 @@ def time_call(pipeline: Any, size: int, options: dict[str, Any] | None) -> float
 
 def main() -> None:
     torch.set_num_threads(1)
-    costs: dict[str, list[str]] = {name: [] for name in ("a call without hotstep", *SET_UPS)}
+    costs: dict[str, list[str]] = {name: [] for name in (PLAIN, *SET_UPS)}
     for model in MODELS.values():
         pipeline, size = build_pipeline(model["heads"]), model["size"]
-        time_call(pipeline, size, {})
-        plain: list[float] = []
-        ratios: dict[str, list[float]] = {name: [] for name in SET_UPS}
-        for _ in range(ROUNDS):
-            time_call(pipeline, size, None)  # Writing the last trace has left the caches cold.
-            plain.append(time_call(pipeline, size, None))
-            for name, options in SET_UPS.items():
-                ratios[name].append(time_call(pipeline, size, options) / plain[-1])
-        costs["a call without hotstep"].append(f"{1000 * statistics.median(plain):.0f} ms")
-        for name, values in ratios.items():
-            costs[name].append(f"{100 * (statistics.median(values) - 1):+.1f}%")
+        rounds = [{name: time_call(pipeline, size, SET_UPS.get(name)) for name in costs} for _ in range(ROUNDS)]
+        # Noise only ever adds time, so the fastest rounds say the most.
+        best = {name: statistics.mean(sorted(one[name] for one in rounds)[:KEPT]) for name in costs}
+        costs[PLAIN].append(f"{1000 * best[PLAIN]:.0f} ms")
+        for name in SET_UPS:
+            costs[name].append(f"{100 * (best[name] / best[PLAIN] - 1):+.1f}%")
 
-    print(f"\nRecording a Flux step on one CPU thread, median of {ROUNDS} rounds")
+    print(f"\nRecording a Flux step on one CPU thread, mean of the best {KEPT} of {ROUNDS} rounds")
     for name, cells in {"": list(MODELS), **costs}.items():
         print(f"{name:36}" + "".join(f"{cell:>10}" for cell in cells))
 

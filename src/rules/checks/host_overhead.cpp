@@ -128,7 +128,7 @@ replay::Edits edits_for(const Evidence& evidence, const IdleCode& code) {
   const Trace& trace = evidence.trace;
   HostSpans spans;
   for (const StringId name : code.names) spans.push_back({.name = name});
-  const replay::Edits by_name = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
+  replay::Edits by_name = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
   const NameSet selected(trace, [&](std::string_view name, const NameInfo& info) {
     return std::ranges::any_of(by_name, [&](const replay::Edit& edit) {
       return contains(name, edit.text) || trace.text(info.group) == edit.text;
