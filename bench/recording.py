@@ -47,7 +47,8 @@ def main() -> None:
     costs: dict[str, list[str]] = {name: [] for name in (PLAIN, *SET_UPS)}
     for model in MODELS.values():
         pipeline, size = build_pipeline(model["heads"]), model["size"]
-        rounds = [{name: time_call(pipeline, size, SET_UPS.get(name)) for name in costs} for _ in range(ROUNDS)]
+        # Writing the last round's trace leaves the caches cold, so each round opens with a call that does not count.
+        rounds = [{name: time_call(pipeline, size, SET_UPS.get(name)) for name in ("", *costs)} for _ in range(ROUNDS)]
         # Noise only ever adds time, so the fastest rounds say the most.
         best = {name: statistics.mean(sorted(one[name] for one in rounds)[:KEPT]) for name in costs}
         costs[PLAIN].append(f"{1000 * best[PLAIN]:.0f} ms")
