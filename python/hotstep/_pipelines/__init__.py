@@ -1,0 +1,1 @@
+"""Builds and runs named pipelines for `hotstep pipeline`."""

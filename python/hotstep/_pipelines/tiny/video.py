@@ -1,0 +1,56 @@
+"""The components of the video pipelines."""
+
+from typing import Any
+
+import diffusers
+from diffusers.pipelines.ltx2 import LTX2Vocoder
+
+from hotstep._pipelines.tiny import text, vae
+from hotstep._pipelines.tiny.sizes import ATTENTION, TEXT_LAYERS, WIDTH
+
+
+def wan(layers: int) -> dict[str, Any]:
+    return {
+        **text.umt5(),
+        "vae": vae.wan(),
+        "scheduler": diffusers.UniPCMultistepScheduler(
+            prediction_type="flow_prediction", use_flow_sigmas=True, flow_shift=3.0
+        ),
+        "transformer": diffusers.WanTransformer3DModel(
+            **ATTENTION, num_layers=layers, text_dim=WIDTH, ffn_dim=4 * WIDTH
+        ),
+    }
+
+
+def ltx2(layers: int) -> dict[str, Any]:
+    channels = vae.LTX2_CHANNELS
+    stream = {**ATTENTION, "in_channels": channels, "out_channels": channels, "cross_attention_dim": WIDTH}
+    connector = {**ATTENTION, "num_layers": 1, "num_learnable_registers": 16}  # They must divide max_sequence_length.
+    return {
+        **text.gemma3(),
+        "vae": vae.ltx2_video(),
+        "audio_vae": vae.ltx2_audio(),
+        "vocoder": LTX2Vocoder(
+            in_channels=2 * channels,  # The mel bins, in stereo.
+            hidden_channels=64,
+            resnet_kernel_sizes=[3],
+            resnet_dilations=[[1]],
+        ),
+        "connectors": diffusers.LTX2TextConnectors(
+            **_prefixed("video_connector_", connector),
+            **_prefixed("audio_connector_", connector),
+            caption_channels=WIDTH,
+            text_proj_in_factor=TEXT_LAYERS + 1,
+            rope_type="split",
+        ),
+        "scheduler": diffusers.FlowMatchEulerDiscreteScheduler(
+            use_dynamic_shifting=True, base_shift=0.95, max_shift=2.05, base_image_seq_len=1024, shift_terminal=0.1
+        ),
+        "transformer": diffusers.LTX2VideoTransformer3DModel(
+            **stream, **_prefixed("audio_", stream), num_layers=layers, caption_channels=WIDTH, rope_type="split"
+        ),
+    }
+
+
+def _prefixed(prefix: str, settings: dict[str, int]) -> dict[str, int]:
+    return {prefix + name: value for name, value in settings.items()}
