@@ -30,8 +30,7 @@ build: .venv/ready
 	@touch $@
 
 demo: build
-	$(BIN)/python examples/tiny_pipeline.py build/demo.json.gz
-	$(BIN)/hotstep build/demo.json.gz
+	$(BIN)/hotstep demo --output-dir build/demo
 
 test: build
 	$(BIN)/cmake --build build/release --target hotstep_tests
@@ -73,6 +72,7 @@ bench: build build/peers/ready
 	$(BIN)/cmake --build build/release --target floor
 	$(BIN)/python bench/speed.py $(TRACE) $(BENCH_FLAGS)
 	$(BIN)/python bench/recording.py
+	$(BIN)/python bench/planted_walk.py
 
 # The peer has an environment of its own, since it pins old libraries.
 build/peers/ready: bench/requirements.txt

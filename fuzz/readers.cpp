@@ -3,17 +3,17 @@
 
 #include "base/error.h"
 #include "import/kineto/reader.h"
-#include "output/json.h"
+#include "output/dossier.h"
 
 namespace {
 
 std::string outcome(std::string_view bytes, bool use_fast_path) {
   using namespace hotstep;
   try {
-    const Trace trace = kineto::read_trace(std::make_unique<MemorySource>(bytes),
-                                           {.max_memory_mib = 64, .run_bytes = 512, .use_fast_path = use_fast_path});
-    const Analysis analysis(trace, {});
-    return report_json(make_report(analysis));
+    Dossier dossier;
+    dossier.add_run({}, kineto::read_trace(std::make_unique<MemorySource>(bytes),
+                                           {.max_memory_mib = 64, .run_bytes = 512, .use_fast_path = use_fast_path}));
+    return dossier_json(dossier);
   } catch (const Error& error) {
     return error.what();
   }

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "import/kineto/reader.h"
-#include "output/json.h"
+#include "output/dossier.h"
 #include "output/text.h"
 
 namespace {
@@ -36,20 +36,21 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace hotstep;
   bool was_read = false;
   try {
-    const Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
-                                           {.max_memory_mib = 64, .run_bytes = 512});
+    Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
+                                     {.max_memory_mib = 64, .run_bytes = 512});
     was_read = true;
-    const Analysis analysis(trace, {});
+    Dossier dossier;
+    const Report& report = dossier.add_run({}, std::move(trace));
+    const Analysis& analysis = report.analysis;
     require_sums(analysis);
-    const Report report = make_report(analysis);
     if (report.replay) {
       require(std::accumulate(report.replay->path.totals.begin(), report.replay->path.totals.end(), Nanos{0}) ==
               report.replay->fidelity.replayed);
       require_printable(whatif_text(make_whatif(analysis, report.replay->all_edits, 0), {}));
     }
-    require_printable(report_json(report));
-    require_printable(report_text(report, "input", {.verbose = size % 2 == 0}));
-    require_printable(warnings_text(trace.warnings, {}));
+    require_printable(dossier_json(dossier));
+    require_printable(dossier_text(dossier, {.verbose = size % 2 == 0}));
+    require_printable(warnings_text(dossier.warnings(), {}));
   } catch (const Error&) {
     require(!was_read);
   }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import rules_page
+from folders import facts, write_run
 from programs import both, peek, pipeline
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,9 +25,12 @@ def test_the_rules_page_is_what_explain_says(hotstep):
     assert (ROOT / "docs/rules.md").read_text() == rules_page.page(hotstep.command), "run `make format`"
 
 
-def test_the_json_page_has_every_key(hotstep):
+def test_the_json_page_has_every_key(hotstep, tmp_path):
     run = pipeline(labels=True, tail=both(peek(), lambda run, step: run.allocate(8)))
     results = [hotstep.json(command, run, "--project-steps", 9) for command in ("report", "whatif")]
+    write_run(tmp_path / "run", {"light": run})
+    write_run(tmp_path / "run", {"light": run}, "demo_compile", pipeline=facts("compile"))
+    results.append(hotstep.json(write_run(tmp_path / "run", {}, "timed", benchmark={"against": facts()})))
     assert keys_of([*results, hotstep.json("explain")]) - quoted_in("json.md") == set()
 
 
@@ -36,9 +40,11 @@ def test_the_commands_page_has_every_flag(hotstep, command):
 
 
 @pytest.mark.release_only
-def test_the_capture_page_has_every_flag(hotstep):
-    flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z][a-z-]+", hotstep.text("run", "--help"))}
-    assert flags - quoted_in("capture.md") == {"--help", "--prompt"}
+@pytest.mark.parametrize(("command", "page"), [("run", "capture.md"), ("pipeline", "pipelines.md")])
+def test_a_python_command_has_every_flag_on_its_page(hotstep, command, page):
+    options = hotstep.text(command, "--help").partition("examples:")[0]
+    flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z][a-z-]+", options)}
+    assert flags - quoted_in(page) - quoted_in("commands.md") == {"--help"}
 
 
 def test_the_inputs_page_has_every_warning():

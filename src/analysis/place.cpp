@@ -40,7 +40,7 @@ std::optional<Site> site_of(const Trace& trace, const Place& place) {
 std::string describe(const Trace& trace, const Place& place) {
   const std::optional<Site> site = site_of(trace, place);
   if (!site) return std::string(trace.text(place.label));
-  return fmt::format("{} ({}:{})", site->function, site->file.substr(site->file.find_last_of("/\\") + 1), site->line);
+  return fmt::format("{} ({}:{})", site->function, file_name(site->file), site->line);
 }
 
 Locator::Locator(const Trace& trace) : trace_(trace), autograd_(trace.threads.size()) {

@@ -51,7 +51,14 @@ std::vector<KernelTotal> total_kernels(const Trace& trace, const Locator& locato
     if (rank(op) > rank(*longest[at])) longest[at] = &op;
   }
   for (std::size_t at = 0; at < totals.size(); ++at) {
-    if (known(longest[at]->launch)) totals[at].origin = locator.origin_of(trace.calls[longest[at]->launch]);
+    if (!known(longest[at]->launch)) continue;
+    const Call& launch = trace.calls[longest[at]->launch];
+    Origin& origin = totals[at].origin = locator.origin_of(launch);
+    const auto found = trace.graph_origins.find(totals[at].name);
+    if (launch.role != CallRole::kGraphLaunch || found == trace.graph_origins.end()) continue;
+    const GraphOrigin& from = found->second;
+    origin = {known(from.frame) ? Place{from.frame, from.exact_line} : origin.place, from.op, origin.label, from.module,
+              &from.inputs};
   }
   std::ranges::stable_sort(totals, std::greater{}, &KernelTotal::time);
   return totals;

@@ -35,6 +35,10 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
   return text;
 }
 
+[[nodiscard]] inline std::string_view file_name(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
 [[nodiscard]] std::string lowercase(std::string_view text);
 
 struct CodePoint {

@@ -1,6 +1,12 @@
 #include "base/time.h"
 
+#include <cmath>
+
 namespace hotstep {
+
+std::optional<Nanos> from_seconds(double seconds) {
+  return std::abs(seconds) < 1e6 ? std::optional<Nanos>(std::llround(seconds * 1e9)) : std::nullopt;
+}
 
 IntervalSet::IntervalSet(std::vector<Interval> any_order) {
   if (!std::ranges::is_sorted(any_order, {}, &Interval::start)) std::ranges::sort(any_order, {}, &Interval::start);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,9 @@ inline constexpr Nanos kMillisecond = 1000 * kMicrosecond;
 inline constexpr Nanos kSecond = 1000 * kMillisecond;
 // Beyond any clock reading, and small enough that the sum or difference of two cannot overflow.
 inline constexpr Nanos kForever = 4'000'000'000'000'000'000;
+
+// Absent for what is no time: NaN, or over ten days either way. Many of these can be added up.
+[[nodiscard]] std::optional<Nanos> from_seconds(double seconds);
 
 struct Interval {
   Nanos start = 0;

@@ -8,9 +8,10 @@ namespace hotstep::cli {
 void add_report(CLI::App& app);
 void add_whatif(CLI::App& app);
 void add_explain(CLI::App& app);
-// Only lists it in the help: Python parses its arguments.
-void add_run(CLI::App& app);
+// Only lists them in the help: Python parses their arguments.
+void add_python_commands(CLI::App& app);
 
-[[noreturn]] void hand_over_to_python(const std::vector<std::string>& arguments);
+// Does not return if the first argument is one of those.
+void hand_over_if_python(const std::vector<std::string>& arguments);
 
 }  // namespace hotstep::cli

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "analysis/join/join.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/progress.h"
 #include "import/kineto/reader.h"
-#include "import/run_folder.h"
 #include "io/file.h"
 #include "io/system.h"
 #include "io/write.h"
@@ -18,16 +18,6 @@ namespace {
 
 // Past this, reading and collecting, which take turns, set the pace.
 constexpr unsigned kMostUsefulThreads = 16;
-
-FolderChoice choose_input(const std::vector<std::string>& paths) {
-  if (paths.size() > 1) throw Error(fmt::format("{} paths were given; pass one trace at a time", paths.size()));
-  const std::string& path = paths.front();
-  try {
-    return is_folder(path) ? choose_trace(path) : FolderChoice{path};
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", path, error.what()));
-  }
-}
 
 AnalysisOptions analysis_options(const TraceFlags& flags) {
   AnalysisOptions options{
@@ -42,21 +32,14 @@ AnalysisOptions analysis_options(const TraceFlags& flags) {
   return options;
 }
 
-Trace load(const FolderChoice& input, const TraceFlags& flags, unsigned threads) {
-  ProgressBar bar;
-  const auto show = [&](std::uint64_t done, std::uint64_t total) { bar.show(done, total); };
-  Trace trace =
-      kineto::read_trace(open_file(input.trace, show), {.threads = threads, .max_memory_mib = flags.max_memory_mib});
-  trace.warnings.insert(trace.warnings.end(), input.warnings.begin(), input.warnings.end());
-  if (flags.strict && !trace.warnings.empty()) {
-    std::string codes;
-    for (const Warning& warning : trace.warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
-    const std::string& message = trace.warnings.front().message;
-    const std::size_t place_end = message.rfind("). ");
-    throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", codes,
-                            place_end == kNotFound ? message : message.substr(0, place_end + 1)));
-  }
-  return trace;
+void refuse_damage(const std::vector<Warning>& warnings) {
+  if (warnings.empty()) return;
+  std::string codes;
+  for (const Warning& warning : warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
+  const std::string& message = warnings.front().message;
+  const std::size_t place_end = message.rfind("). ");
+  throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", codes,
+                          place_end == kNotFound ? message : message.substr(0, place_end + 1)));
 }
 
 }  // namespace
@@ -102,27 +85,74 @@ void TraceFlags::add_to(CLI::App& command) {
       ->check(CLI::Range(1, 1 << 30).description(""));
 }
 
-void run_on_trace(const TraceFlags& flags, const OutputFlags& output, const Render& render) {
-  const AnalysisOptions options = analysis_options(flags);
-  const FolderChoice input = choose_input(flags.paths);
-  const std::string& path = input.trace;
-  const std::string name = path == "-" ? "standard input" : path;
-  std::string result;
-  try {
-    refuse_to_overwrite(path, output.file);
-    const Trace trace = load(input, flags, options.threads);
-    const Analysis analysis(trace, options);
-    result = render(analysis, name.substr(name.rfind('/') + 1), options.threads);
-    write_to_stderr(warnings_text(trace.warnings, {.colour = wants_colour(Channel::kError)}));
-  } catch (const Error& error) {
-    throw Error(fmt::format("{}: {}", name, error.what()));
+Inputs::Inputs(const TraceFlags& flags, const OutputFlags& output)
+    : flags_(flags), output_(output), options_(analysis_options(flags)) {
+  for (const std::string& path : flags.paths) {
+    naming_failures(path, [&] {
+      refuse_to_overwrite(path, output.file);
+      FolderContent found =
+          is_folder(path) ? read_folder(path) : read_one_run(path).value_or(FolderContent{{{.trace = path}}});
+      std::ranges::move(found.runs, std::back_inserter(content_.runs));
+      content_.other_traces += found.other_traces;
+    });
   }
-  if (input.other_traces > 0) {
-    write_to_stderr(printable(fmt::format("hotstep: this is {}; the folder holds {}, which you can pass by name", path,
-                                          counted(input.other_traces, "more trace"))) +
+  if (const auto traces = std::ranges::count_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
+      traces > 1)
+    throw Error(fmt::format("{} traces were given; pass one trace at a time", traces));
+}
+
+const Recording& Inputs::one_run() {
+  std::vector<Recording>& runs = content_.runs;
+  std::erase_if(runs, [](const Recording& run) { return run.trace.empty(); });
+  if (runs.empty()) throw Error("this needs a trace, and a benchmark records none");
+  if (runs.size() > 1 && flags_.paths.size() > 1) throw Error("pass one trace at a time");
+  content_.other_traces += runs.size() - 1;
+  runs.erase(runs.begin(), runs.end() - 1);
+  return runs.back();
+}
+
+Trace Inputs::read(const std::string& path) const {
+  refuse_to_overwrite(path, output_.file);
+  ProgressBar bar;
+  const auto show = [&](std::uint64_t done, std::uint64_t total) { bar.show(done, total); };
+  return kineto::read_trace(open_file(path, show),
+                            {.threads = options_.threads, .max_memory_mib = flags_.max_memory_mib});
+}
+
+Trace Inputs::load(const Recording& run) const {
+  Trace trace = read(run.trace);
+  trace.warnings.insert(trace.warnings.end(), run.warnings.begin(), run.warnings.end());
+  if (!run.naming_trace.empty()) {
+    refuse_to_overwrite(run.naming_trace, output_.file);
+    try {
+      join::add_names(trace, read(run.naming_trace));
+    } catch (const Error& error) {
+      trace.warnings.push_back(
+          {"not-joined", fmt::format("no names are taken from {}: {}.", file_name(run.naming_trace), error.what())});
+    }
+  }
+  if (flags_.strict) refuse_damage(trace.warnings);
+  return trace;
+}
+
+void Inputs::finish(const std::vector<Warning>& warnings, const std::string& result) const {
+  write_to_stderr(warnings_text(warnings, {.colour = wants_colour(Channel::kError)}));
+  if (content_.other_traces > 0) {
+    const auto plain = std::ranges::find_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
+    write_to_stderr(printable(fmt::format("hotstep: this is {}; the folder holds {}, which you can pass by name",
+                                          (plain != content_.runs.end() ? *plain : content_.runs.back()).trace,
+                                          counted(content_.other_traces, "more trace"))) +
                     "\n");
   }
-  write_result(output.file, result);
+  write_result(output_.file, result);
+}
+
+void naming_failures(const std::string& path, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
+  }
 }
 
 }  // namespace hotstep::cli

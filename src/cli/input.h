@@ -8,6 +8,7 @@
 
 #include "analysis/analysis.h"
 #include "import/limits.h"
+#include "import/run_folder.h"
 #include "output/page.h"
 
 namespace hotstep::cli {
@@ -33,9 +34,31 @@ struct TraceFlags {
   void add_to(CLI::App& command);
 };
 
-using Render = std::function<std::string(const Analysis& analysis, const std::string& input_name, unsigned threads)>;
+// The paths on the command line, sorted by what they hold.
+class Inputs {
+ public:
+  Inputs(const TraceFlags& flags, const OutputFlags& output);
 
-// Reads and analyses the trace, prints its warnings, and writes what `render` makes of it.
-void run_on_trace(const TraceFlags& flags, const OutputFlags& output, const Render& render);
+  [[nodiscard]] const std::vector<Recording>& runs() const { return content_.runs; }
+  // For a command that reads one trace: the newest.
+  [[nodiscard]] const Recording& one_run();
+  [[nodiscard]] const AnalysisOptions& options() const { return options_; }
+
+  // With the names from its twin, where it has one.
+  [[nodiscard]] Trace load(const Recording& run) const;
+  // Prints the warnings, and writes the result.
+  void finish(const std::vector<Warning>& warnings, const std::string& result) const;
+
+ private:
+  [[nodiscard]] Trace read(const std::string& path) const;
+
+  const TraceFlags& flags_;
+  const OutputFlags& output_;
+  AnalysisOptions options_;
+  FolderContent content_;
+};
+
+// Puts the path before the message of any Error from `work`.
+void naming_failures(const std::string& path, const std::function<void()>& work);
 
 }  // namespace hotstep::cli

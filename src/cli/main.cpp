@@ -24,10 +24,10 @@ void run(std::vector<std::string> arguments) {
   add_report(app);
   add_whatif(app);
   add_explain(app);
-  add_run(app);
+  add_python_commands(app);
 
   if (arguments.empty()) throw Error("name a trace, as in `hotstep trace.json.gz`; see `hotstep --help`");
-  if (arguments.front() == "run") hand_over_to_python(arguments);
+  hand_over_if_python(arguments);
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == arguments.front(); };
   if (app.get_subcommands(is_named).empty() && !is_any(arguments.front(), {"-h", "--help", "--version"})) {
     arguments.insert(arguments.begin(), "report");

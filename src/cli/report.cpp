@@ -1,9 +1,6 @@
-#include "rules/report.h"
-
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "output/json.h"
-#include "output/text.h"
+#include "output/dossier.h"
 
 namespace hotstep::cli {
 
@@ -18,11 +15,19 @@ void add_report(CLI::App& app) {
   flags->trace.add_to(command);
   flags->output.add_to(command);
   command.callback([flags] {
-    run_on_trace(
-        flags->trace, flags->output, [&](const Analysis& analysis, const std::string& input, unsigned threads) {
-          const Report report = make_report(analysis, {threads, flags->trace.project_steps});
-          return flags->output.json ? report_json(report) : report_text(report, input, flags->output.text_options());
-        });
+    Inputs inputs(flags->trace, flags->output);
+    Dossier dossier;
+    for (const Recording& recording : inputs.runs()) {
+      if (recording.trace.empty()) {
+        dossier.runs.emplace_back().recording = recording;
+        continue;
+      }
+      naming_failures(recording.trace, [&] {
+        dossier.add_run(recording, inputs.load(recording), inputs.options(), flags->trace.project_steps);
+      });
+    }
+    inputs.finish(dossier.warnings(),
+                  flags->output.json ? dossier_json(dossier) : dossier_text(dossier, flags->output.text_options()));
   });
 }
 

@@ -37,11 +37,18 @@ void add_whatif(CLI::App& app) {
   flags->trace.add_to(command);
   flags->output.add_to(command);
   command.callback([flags] {
-    run_on_trace(flags->trace, flags->output,
-                 [&](const Analysis& analysis, const std::string& /*input*/, unsigned /*threads*/) {
-                   const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
-                   return flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
-                 });
+    Inputs inputs(flags->trace, flags->output);
+    const Recording& run = inputs.one_run();
+    std::vector<Warning> warnings;
+    std::string result;
+    naming_failures(run.trace, [&] {
+      const Trace trace = inputs.load(run);
+      const Analysis analysis(trace, inputs.options());
+      const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
+      result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
+      warnings = trace.warnings;
+    });
+    inputs.finish(warnings, result);
   });
 }
 

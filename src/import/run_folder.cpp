@@ -4,33 +4,37 @@
 
 #include "base/error.h"
 #include "import/json/walk.h"
+#include "import/pipeline_facts.h"
 #include "io/file.h"
 #include "io/system.h"
 
 namespace hotstep {
 namespace {
 
+using json::member;
+using json::text_of;
+
 constexpr std::int64_t kNewestVersion = 1;
 constexpr std::size_t kLargestManifest = std::size_t{4} << 20;
 
 struct Manifest {
   std::string text;
+  std::string folder;  // With its closing slash, or empty.
   std::string written;
   std::int64_t rank = -1;
+
+  [[nodiscard]] bool is_of_pipeline() const { return member(text, "pipeline").starts_with('{'); }
+  [[nodiscard]] std::vector<std::string_view> traces() const { return json::items(member(text, "traces")); }
 };
 
-std::string text_of(std::string_view token) {
-  return token.starts_with('"') ? json::unescape(json::unquote(token)) : "";
-}
-
 std::optional<Manifest> read_manifest(const std::string& path) {
-  const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+  const std::string_view name = file_name(path);
   if (!name.starts_with("manifest") || !name.ends_with(".json")) return std::nullopt;
   std::string bytes(kLargestManifest, '\0');
   bytes.resize(open_file(path)->read(bytes));
   if (!contains(bytes, "\"hotstep-run\"")) return std::nullopt;
   const std::string text(trim(std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0)));
-  const std::optional<std::int64_t> version = json::to_integer(json::member(text, "version"));
+  const std::optional<std::int64_t> version = json::to_integer(member(text, "version"));
   if (!json::scan_value(text, 0).sound() || !version) {
     throw Error(fmt::format("{} is damaged; pass one of the folder's traces instead", name));
   }
@@ -38,54 +42,96 @@ std::optional<Manifest> read_manifest(const std::string& path) {
     throw Error(fmt::format("{} has format version {}, and this hotstep reads up to {}; upgrade it", name, *version,
                             kNewestVersion));
   }
-  return Manifest{text, text_of(json::member(text, "written")),
-                  json::to_integer(json::member(text, "rank")).value_or(-1)};
+  return Manifest{text, path.substr(0, path.size() - name.size()), text_of(member(text, "written")),
+                  json::to_integer(member(text, "rank")).value_or(-1)};
 }
 
-FolderChoice choose_in_run(const std::string& folder, const std::vector<Manifest>& manifests) {
-  // A run of one process and a run of several ranks can share a folder; the later one counts.
-  const bool ranked = std::ranges::max_element(manifests, {}, &Manifest::written)->rank >= 0;
-  const Manifest& chosen = *std::ranges::min_element(
-      manifests, {}, [&](const Manifest& one) { return std::pair((one.rank >= 0) != ranked, one.rank); });
-  const auto is_complete = [](std::string_view entry) { return json::member(entry, "complete") == "true"; };
-  std::string_view best;
-  std::size_t traces = 0;
-  for (const Manifest& manifest : manifests) {
-    json::for_each_item(json::member(manifest.text, "traces"), [&](std::string_view, std::string_view entry) {
-      ++traces;
-      if (&manifest == &chosen && (is_complete(entry) || !is_complete(best))) best = entry;
-    });
-  }
-  const std::string file = text_of(json::member(best, "file"));
-  if (file.empty() || contains(file, "/")) throw Error("its manifest names no trace in the folder");
+bool is_complete(std::string_view entry) { return member(entry, "complete") == "true"; }
 
-  FolderChoice choice{folder + (folder.ends_with('/') ? "" : "/") + file, traces - 1};
-  if (!is_complete(best)) {
-    choice.warnings.push_back(
-        {"run-failed", "the run failed while it was being recorded, so the trace ends where it did."});
+std::string path_of(const Manifest& manifest, std::string_view entry) {
+  const std::string file = text_of(member(entry, "file"));
+  if (file.empty() || contains(file, "/")) throw Error("its manifest names no trace in the folder");
+  return manifest.folder + file;
+}
+
+std::vector<Warning> warnings_of(std::string_view entry) {
+  std::vector<Warning> warnings;
+  if (!is_complete(entry)) {
+    warnings.push_back({"run-failed", "the run failed while it was being recorded, so the trace ends where it did."});
   }
   std::string missing;
   std::uint64_t count = 0;
-  json::for_each_item(json::member(best, "warnings"), [&](std::string_view, std::string_view message) {
+  for (const std::string_view message : json::items(member(entry, "warnings")))
     missing += fmt::format("{}{}", count++ > 0 ? "; " : "", text_of(message));
-  });
-  if (count > 0) choice.warnings.push_back({"missing-span", missing + ".", false, count});
-  return choice;
+  if (count > 0) warnings.push_back({"missing-span", missing + ".", false, count});
+  return warnings;
+}
+
+void add_run(const Manifest& manifest, FolderContent& content) {
+  Recording run{.name = text_of(member(member(manifest.text, "options"), "name")),
+                .torch_version = text_of(member(member(manifest.text, "versions"), "torch")),
+                .pipeline = read_pipeline_run(member(manifest.text, "pipeline")),
+                .benchmark = read_benchmark(member(manifest.text, "benchmark"))};
+  if (run.benchmark && (!run.pipeline || run.pipeline->calls.empty()))
+    throw Error("its manifest is damaged: the benchmark has no timed calls");
+  std::string_view best;
+  std::string_view naming;
+  for (const std::string_view entry : manifest.traces()) {
+    if (text_of(member(entry, "pass")) == "stacks") {
+      naming = entry;
+    } else if (is_complete(entry) || !is_complete(best)) {
+      best = entry;
+    }
+  }
+  if (best.empty()) best = std::exchange(naming, {});
+  if (!run.benchmark) {
+    run.trace = path_of(manifest, best);
+    run.warnings = warnings_of(best);
+    if (!naming.empty()) run.naming_trace = path_of(manifest, naming);
+    content.other_traces += manifest.traces().size() - (naming.empty() ? 1 : 2);
+  }
+  content.runs.push_back(std::move(run));
+}
+
+FolderContent read_runs(std::vector<Manifest> manifests) {
+  std::ranges::stable_sort(manifests, {}, &Manifest::written);
+  // A run of one process and a run of several ranks can share a folder; the later one counts.
+  const Manifest* chosen = nullptr;
+  for (const Manifest& one : manifests) {
+    if (!one.is_of_pipeline() && (chosen == nullptr || one.rank < 0 || chosen->rank < 0)) chosen = &one;
+  }
+  for (const Manifest& one : manifests) {
+    if (!one.is_of_pipeline() && one.rank >= 0 && one.rank < chosen->rank) chosen = &one;
+  }
+  FolderContent content;
+  for (const Manifest& manifest : manifests) {
+    if (&manifest == chosen || manifest.is_of_pipeline()) {
+      add_run(manifest, content);
+    } else {
+      content.other_traces += manifest.traces().size();
+    }
+  }
+  return content;
 }
 
 }  // namespace
 
-FolderChoice choose_trace(const std::string& folder) {
+FolderContent read_folder(const std::string& folder) {
   const std::vector<std::string> files = files_in(folder);
   std::vector<Manifest> manifests;
   for (const std::string& file : files) {
     if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
   }
-  if (!manifests.empty()) return choose_in_run(folder, manifests);
-  if (files.size() == 1) return {files.front()};
+  if (!manifests.empty()) return read_runs(std::move(manifests));
+  if (files.size() == 1) return {{{.trace = files.front()}}};
   if (files.empty()) throw Error("the folder holds no files");
   throw Error(fmt::format("the folder holds {} files and no manifest; pass one of them, such as {}", files.size(),
                           files.front()));
+}
+
+std::optional<FolderContent> read_one_run(const std::string& path) {
+  std::optional<Manifest> manifest = read_manifest(path);
+  return manifest ? std::optional(read_runs({std::move(*manifest)})) : std::nullopt;
 }
 
 }  // namespace hotstep

@@ -1,20 +1,19 @@
-// Finds the trace to read in a folder: a run folder that hotstep recorded, or one with a single file.
+// Finds what to read in a folder: the runs that hotstep recorded there, or its single file.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "model/warning.h"
+#include "model/recording.h"
 
 namespace hotstep {
 
-struct FolderChoice {
-  std::string trace;
+struct FolderContent {
+  std::vector<Recording> runs;  // Oldest first.
   std::size_t other_traces = 0;
-  std::vector<Warning> warnings;  // What the recorder knew to be missing from it.
 };
 
-// In a run folder: the lowest rank's last whole trace. Throws Error when there is no clear choice.
-[[nodiscard]] FolderChoice choose_trace(const std::string& folder);
+// Of a run with several traces, it takes the lowest rank's last whole one. Throws Error when there is no clear choice.
+[[nodiscard]] FolderContent read_folder(const std::string& folder);
+
+// The run of one manifest. Absent when `path` is anything else.
+[[nodiscard]] std::optional<FolderContent> read_one_run(const std::string& path);
 
 }  // namespace hotstep

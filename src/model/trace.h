@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -104,6 +105,21 @@ struct OperatorDetail {
   StringId site = kNone<StringId>;   // From a recorded call stack: the name of its innermost editable frame.
 };
 
+// What launched a kernel of some name in a recording without graphs.
+struct GraphOrigin {
+  StringId op = kNone<StringId>;
+  StringId module = kNone<StringId>;
+  StringId frame = kNone<StringId>;
+  std::uint32_t exact_line = 0;
+  OperatorDetail inputs;
+};
+
+// Frames, shapes and memory events came from a second recording.
+struct Joined {
+  double matched_pct = 0;  // Of this one's events.
+  Nanos naming_wall = 0;
+};
+
 enum class FrameKind : std::uint8_t { kOther, kFunction, kBuiltin, kModule };
 
 // What a name says. `file`, `line` and `editable` are set for functions alone.
@@ -154,6 +170,9 @@ struct Trace {
   Column<PoolId, MemoryPool> pools;
   std::vector<MemoryEvent> memory;  // By time.
   std::uint64_t out_of_memory_events = 0;
+
+  std::optional<Joined> joined;
+  std::map<StringId, GraphOrigin> graph_origins;  // By kernel name.
 
   Nanos wall = 0;
   std::uint64_t events = 0;

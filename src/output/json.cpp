@@ -58,18 +58,16 @@ void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& s
 
 }  // namespace
 
-std::string report_json(const Report& report) {
-  JsonWriter json;
-  json.object({}, [&] {
-    write_preamble(json, report.analysis.trace.warnings);
-    json.objects("findings", report.findings, [&](const Finding& finding) { write_finding(json, report, finding); });
-    json.object("trace", [&] {
-      write_trace(json, report);
-      if (!report.replay) return json.field("replay", std::nullopt);
-      json.object("replay", [&] { write_replay(json, report, *report.replay); });
-    });
+void write_findings(JsonWriter& json, const Report& report) {
+  for (const Finding& finding : report.findings) json.object({}, [&] { write_finding(json, report, finding); });
+}
+
+void write_trace_section(JsonWriter& json, const Report& report) {
+  json.object("trace", [&] {
+    write_trace(json, report);
+    json.optional_object("replay", report.replay,
+                         [&](const ReplaySummary& summary) { write_replay(json, report, summary); });
   });
-  return json.finish();
 }
 
 std::string rules_json(std::span<const Rule* const> rules) {

@@ -9,13 +9,14 @@
 
 namespace hotstep {
 
-[[nodiscard]] std::string report_json(const Report& report);
 [[nodiscard]] std::string whatif_json(const WhatIf& whatif);
 [[nodiscard]] std::string rules_json(std::span<const Rule* const> rules);
 
 // The parts that several results share.
 void write_preamble(JsonWriter& json, const std::vector<Warning>& warnings);
 void write_place(JsonWriter& json, const Trace& trace, const Place& place);
+void write_findings(JsonWriter& json, const Report& report);  // Into an open array.
+void write_trace_section(JsonWriter& json, const Report& report);
 void write_trace(JsonWriter& json, const Report& report);
 void write_fidelity(JsonWriter& json, const Trace& trace, const replay::Fidelity& fidelity);
 void write_saving(JsonWriter& json, const Trace& trace, const std::optional<replay::Prediction>& prediction,

@@ -48,6 +48,10 @@ void JsonWriter::field(std::string_view key, double number) {
   raw(key, std::isfinite(number) ? fmt::format("{:.3f}", number) : "null");
 }
 
+void JsonWriter::field(std::string_view key, Precise value) {
+  raw(key, value.number && std::isfinite(*value.number) ? fmt::format("{:.12g}", *value.number) : "null");
+}
+
 void JsonWriter::field(std::string_view key, Micros time) {
   const Nanos size = std::abs(time.time);
   raw(key, fmt::format("{}{}.{:03}", time.time < 0 ? "-" : "", size / 1000, size % 1000));

@@ -15,6 +15,11 @@ struct Micros {
   Nanos time;
 };
 
+// A number that may be very small, where three decimals would show 0.
+struct Precise {
+  std::optional<double> number;
+};
+
 class JsonWriter {
  public:
   // Each takes a key inside an object, and an empty key inside an array or at the top.
@@ -25,11 +30,23 @@ class JsonWriter {
     close('}');
   }
 
+  template <class Body>
+  void array(std::string_view key, const Body& body) {
+    open(key, '[');
+    body();
+    close(']');
+  }
+
+  template <class T, class WriteFields>
+  void optional_object(std::string_view key, const std::optional<T>& value, const WriteFields& write_fields) {
+    value ? object(key, [&] { write_fields(*value); }) : field(key, std::nullopt);
+  }
+
   template <class Items, class WriteItem>
   void values(std::string_view key, const Items& items, const WriteItem& write_item) {
-    open(key, '[');
-    for (const auto& item : items) write_item(item);
-    close(']');
+    array(key, [&] {
+      for (const auto& item : items) write_item(item);
+    });
   }
 
   template <class Items, class WriteFields>
@@ -44,6 +61,7 @@ class JsonWriter {
   void field(std::string_view key, std::nullopt_t /*unknown*/) { raw(key, "null"); }
   void field(std::string_view key, std::string_view text);
   void field(std::string_view key, double number);
+  void field(std::string_view key, Precise value);
   void field(std::string_view key, Micros time);  // Exact to the nanosecond.
 
   template <std::integral T>

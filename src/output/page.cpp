@@ -55,6 +55,16 @@ void Page::line(const Cell& text) {
   end_line();
 }
 
+void Page::closing_line(const Cell& text) {
+  out_ = finish();
+  line(text);
+}
+
+std::string Page::finish() {
+  if (out_.ends_with("\n\n")) out_.pop_back();
+  return std::move(out_);
+}
+
 void Page::paragraph(const Cell& lead, const Cell& text, std::size_t hang) {
   const std::string start = printable(lead.text);
   paint(start, lead.tone);

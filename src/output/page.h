@@ -40,12 +40,14 @@ class Page {
   void paragraph(const Cell& lead, const Cell& text, std::size_t hang = 2);
   // Never wrapped, so that it can be copied.
   void line(const Cell& text);
+  // Takes the place of a gap.
+  void closing_line(const Cell& text);
   void table(const Table& table);
   void gap();
 
   [[nodiscard]] bool verbose() const { return options_.verbose; }
   [[nodiscard]] std::size_t rows(std::size_t brief, std::size_t full) const { return verbose() ? full : brief; }
-  [[nodiscard]] std::string finish() { return std::move(out_); }
+  [[nodiscard]] std::string finish();
 
  private:
   void paint(std::string_view text, Tone tone);

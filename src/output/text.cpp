@@ -50,22 +50,19 @@ void write_health(Page& page, const Report& report) {
 
 }  // namespace
 
-std::string report_text(const Report& report, std::string_view input, const TextOptions& options) {
-  Page page(options);
+void write_report(Page& page, const Report& report, std::string_view input) {
   write_verdict(page, report, input);
   write_findings(page, report);
   write_health(page, report);
   write_measurements(page, report.analysis);
   page.gap();
-  if (report.replay && options.verbose) {
+  if (report.replay && page.verbose()) {
     write_critical_path(page, "Critical path: ", report.analysis.trace, report.replay->path, 15);
     page.gap();
     page.paragraph({"Model error: ", Tone::kStrong}, fidelity_text(report.replay->fidelity));
     page.gap();
   }
   for (const std::string& note : report.verdict.notes) page.paragraph("", {note, Tone::kFaint});
-  if (!options.verbose) page.line({"--verbose shows the rest; `hotstep explain RULE` describes a rule.", Tone::kFaint});
-  return page.finish();
 }
 
 std::string warnings_text(const std::vector<Warning>& warnings, const TextOptions& options) {

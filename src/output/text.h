@@ -9,12 +9,12 @@
 
 namespace hotstep {
 
-[[nodiscard]] std::string report_text(const Report& report, std::string_view input, const TextOptions& options);
 [[nodiscard]] std::string whatif_text(const WhatIf& whatif, const TextOptions& options);
 [[nodiscard]] std::string rules_text(std::span<const Rule* const> rules, const TextOptions& options);
 [[nodiscard]] std::string warnings_text(const std::vector<Warning>& warnings, const TextOptions& options);
 
 // The parts of a result.
+void write_report(Page& page, const Report& report, std::string_view input);
 void write_findings(Page& page, const Report& report);
 void write_measurements(Page& page, const Analysis& analysis);
 void write_critical_path(Page& page, const char* title, const Trace& trace, const replay::CriticalPath& path,

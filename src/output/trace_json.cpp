@@ -21,6 +21,7 @@ class TraceWriter {
       json_.field("shapes", trace_.has_shapes);
       json_.field("memory", !trace_.memory.empty());
     });
+    json_.field_if(trace_.joined.has_value(), "joined_pct", trace_.joined.value_or(Joined{}).matched_pct);
   }
 
   void device() {

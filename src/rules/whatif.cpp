@@ -29,7 +29,11 @@ std::vector<std::string> replay_caveats(const Analysis& analysis, const replay::
   if (percent(analysis.device.total.communication, analysis.trace.wall) >= 5) {
     notes.emplace_back("Collectives keep their recorded length, so savings assume that every rank gets the same fix.");
   }
-  if (!analysis.trace.frames.empty()) {
+  if (const std::optional<Joined>& joined = analysis.trace.joined) {
+    notes.push_back(
+        fmt::format("Times are from the light trace, and names from the one with stacks ({} of events match).",
+                    format_percent(joined->matched_pct)));
+  } else if (!analysis.trace.frames.empty()) {
     notes.emplace_back("with_stack slows Python down, so host times and host-side savings are upper bounds.");
   }
   return notes;

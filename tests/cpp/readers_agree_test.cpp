@@ -1,7 +1,7 @@
 // Property: on valid input the fast reader, the tolerant reader and any number of threads give one report.
 #include <random>
 
-#include "output/json.h"
+#include "output/dossier.h"
 #include "support.h"
 
 namespace hotstep::test {
@@ -73,10 +73,12 @@ TEST(Readers, AgreeOnValidInput) {
     SCOPED_TRACE(seed);
     const std::string text = TraceGenerator(seed).trace(kEvents);
     const auto report = [&](const kineto::ReadOptions& options) {
-      const Trace trace = read(text, options);
+      Trace trace = read(text, options);
       EXPECT_EQ(trace.events, kEvents);
       EXPECT_THAT(codes(trace), testing::IsEmpty());
-      return report_json(make_report(Analysis(trace, {.threads = options.threads})));
+      Dossier dossier;
+      dossier.add_run({}, std::move(trace), {.threads = options.threads});
+      return dossier_json(dossier);
     };
     const std::string tolerant = report({.use_fast_path = false});
     ASSERT_EQ(report({}), tolerant);

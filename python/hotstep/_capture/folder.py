@@ -32,7 +32,7 @@ def current_rank() -> int | None:
     return None
 
 
-def _versions() -> dict[str, str]:
+def loaded_versions() -> dict[str, str]:
     loaded = {
         name: sys.modules[name] for name in ("torch", "diffusers", "transformers", "triton") if sys.modules.get(name)
     }
@@ -49,8 +49,12 @@ def _read_manifest(path: Path) -> dict[str, Any] | None:
 
 
 class RunFolder:
-    def __init__(self, options: Options, run_id: str) -> None:
+    def __init__(self, options: Options, run_id: str, *, own_manifest: bool = False) -> None:
+        """With its own manifest, a run shares the folder with runs of other names."""
         self.path = Path(options.output_dir).expanduser().absolute()
+        self.facts: dict[str, Any] = {}  # More for the manifest.
+        self.is_written = False
+        self._manifest_name = f"manifest.{options.name}" if own_manifest else "manifest"
         self._options = options
         self._run_id = run_id
         self._rank: int | None = None
@@ -68,8 +72,8 @@ class RunFolder:
         except OSError as error:
             raise CaptureError(f"cannot write to the run folder {self.path}: {error.strerror}") from None
         self._note_rank()
-        if self._manifest.exists() and _read_manifest(self._manifest) is None:
-            raise CaptureError(f"{self._manifest} is not hotstep's; choose another output_dir")
+        if self.manifest.exists() and _read_manifest(self.manifest) is None:
+            raise CaptureError(f"{self.manifest} is not hotstep's; choose another output_dir")
 
     def saved_trace(self) -> Path | None:
         """The trace to report on, as another process with the same run id left it."""
@@ -87,23 +91,36 @@ class RunFolder:
         def outdates(entry: dict[str, Any]) -> bool:
             return bool(facts["complete"] and entry["complete"] and entry.get("call") != facts.get("call"))
 
+        traces = {key: entry for key, entry in self._traces.items() if key != name and not outdates(entry)}
+        self._publish(traces | {name: {"file": name, **facts}}, device, {name: export})
+        return self.path / name
+
+    def write(self) -> None:
+        """Writes the manifest alone, after a change to `facts`."""
+        self._publish(self._traces, {}, {})
+
+    def _publish(
+        self, traces: dict[str, dict[str, Any]], device: dict[str, Any], new: dict[str, Callable[[str], object]]
+    ) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path, prefix=".draft-") as drafts:
-                trace, manifest = Path(drafts, name), Path(drafts, "manifest")
-                export(str(trace))
-                traces = {key: entry for key, entry in self._traces.items() if key != name and not outdates(entry)}
-                traces[name] = {"file": name, **facts}
+                for name, export in new.items():
+                    export(str(Path(drafts, name)))
+                manifest = Path(drafts, "manifest")
                 manifest.write_text(json.dumps(self._describe(list(traces.values()), device), indent=2) + "\n")
-                self._move_earlier_run_aside(name)
-                trace.replace(self.path / name)
-                manifest.replace(self._manifest)
+                self._move_earlier_run_aside(set(new))
+                for name in new:
+                    Path(drafts, name).replace(self.path / name)
+                manifest.replace(self.manifest)
             for outdated in self._traces.keys() - traces.keys():
                 (self.path / outdated).unlink(missing_ok=True)
         except OSError as error:
-            raise CaptureError(f"cannot write {self.path / name}: {error.strerror}") from error
+            raise CaptureError(
+                f"cannot write {self.path / next(iter(new), self.manifest)}: {error.strerror}"
+            ) from error
         self._traces = traces
-        return self.path / name
+        self.is_written = True
 
     def _note_rank(self) -> None:
         """The process group may start after the recording does, and may be gone before it ends."""
@@ -115,8 +132,8 @@ class RunFolder:
         return "" if self._rank is None else f".rank{self._rank}"
 
     @property
-    def _manifest(self) -> Path:
-        return self.path / f"manifest{self._rank_suffix}.json"
+    def manifest(self) -> Path:
+        return self.path / f"{self._manifest_name}{self._rank_suffix}.json"
 
     def _describe(self, traces: list[dict[str, Any]], device: dict[str, Any]) -> dict[str, Any]:
         return {
@@ -126,22 +143,23 @@ class RunFolder:
             "written": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
             "rank": self._rank,
             "device": device,
-            "versions": _versions(),
+            "versions": loaded_versions(),
             "options": {key: value for key, value in asdict(self._options).items() if key != "output_dir"},
             "traces": traces,
+            **self.facts,
         }
 
-    def _move_earlier_run_aside(self, name: str) -> None:
-        earlier = _read_manifest(self._manifest)
+    def _move_earlier_run_aside(self, new: set[str]) -> None:
+        earlier = _read_manifest(self.manifest)
         ours = earlier is not None and earlier.get("id") == self._run_id
-        names = set() if ours and name in self._traces else {name}
+        names = new - self._traces.keys() if ours else set(new)
         if earlier is not None and not ours:
-            names |= {self._manifest.name, *(Path(trace["file"]).name for trace in earlier.get("traces", []))}
+            names |= {self.manifest.name, *(Path(trace["file"]).name for trace in earlier.get("traces", []))}
         files = [self.path / one for one in sorted(names) if (self.path / one).exists()]
         if not files:
             return
         places = (self.path / "earlier" / str(number) for number in itertools.count(1))
-        place = next(one for one in places if not any((one / name).exists() for name in names | {self._manifest.name}))
+        place = next(one for one in places if not any((one / name).exists() for name in names | {self.manifest.name}))
         place.mkdir(parents=True, exist_ok=True)
         for file in files:
             file.replace(place / file.name)

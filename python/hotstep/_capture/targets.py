@@ -41,7 +41,7 @@ def _uncompiled(module: Any) -> Any:
     return getattr(module, "_modules", {}).get("_orig_mod", module)
 
 
-def _denoiser_label(name: str, module: Any) -> str | None:
+def denoiser_label(name: str, module: Any) -> str | None:
     """By the component's name or, for such as Stable Cascade's `prior`, its class."""
     kind = type(_uncompiled(module)).__name__.lower()
     for text in (name, kind if name in ("", "prior", "decoder", "model") else ""):
@@ -73,7 +73,7 @@ class Annotator:
             self._add_components(target)
             self._expected[(PIPELINE_CALL,)] = f"the {type(target).__name__} was not called"
         elif _is_module(target):
-            label = _denoiser_label("", target) or "module_forward"
+            label = denoiser_label("", target) or "module_forward"
             self._add_module(target, label)
             self._expected[(label,)] = "the module was not called, or only through .forward() or from compiled code"
         elif _is_scheduler(target):
@@ -122,7 +122,7 @@ class Annotator:
             if not _is_module(component):
                 if "scheduler" in name and callable(getattr(component, "step", None)):
                     self._add_method(component, "step", SCHEDULER_STEP)
-            elif label := _denoiser_label(name, component):
+            elif label := denoiser_label(name, component):
                 self._add_module(component, label)
                 denoisers.add(label)
             elif "vae" in name or name == "movq":

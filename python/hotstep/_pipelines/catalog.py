@@ -9,9 +9,7 @@ from typing import Any
 class Entry:
     pipeline_class: str  # Its name in diffusers.
     model: str
-    call: Mapping[
-        str, Any
-    ]  # The call's arguments, apart from the prompt, the steps, the output type and the generator.
+    call: Mapping[str, Any]  # Its arguments, but for the prompt, the steps, the output type and the generator.
     guidance: str = "guidance_scale"  # The argument that --guidance sets.
     tiny: str | None = None  # The function in `tiny/` that builds it, as "module:function".
     tiny_call: Mapping[str, Any] = field(default_factory=dict)  # What replaces parts of `call` for that one.

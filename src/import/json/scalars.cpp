@@ -1,6 +1,7 @@
 #include "import/json/scalars.h"
 
 #include <charconv>
+#include <cmath>
 
 #include "base/text.h"
 
@@ -73,6 +74,13 @@ std::optional<std::int64_t> to_integer(std::string_view token) {
   const std::optional<Nanos> scaled = thousandths_of(text);
   if (!scaled || *scaled % 1000 != 0 || std::abs(*scaled) == kForever) return std::nullopt;
   return *scaled / 1000;
+}
+
+std::optional<double> to_number(std::string_view token) {
+  double value = 0;
+  const auto [end, failure] = std::from_chars(token.data(), token.data() + token.size(), value);
+  const bool is_whole = failure == std::errc{} && end == token.data() + token.size();
+  return is_whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 std::string unescape(std::string_view content) {

@@ -18,7 +18,14 @@ namespace hotstep::json {
 [[nodiscard]] std::optional<Nanos> to_nanos(std::string_view token);
 // Values from 2^63 to 2^64 wrap, so that any two ids stay distinct.
 [[nodiscard]] std::optional<std::int64_t> to_integer(std::string_view token);
+// Absent unless the whole token is a finite number.
+[[nodiscard]] std::optional<double> to_number(std::string_view token);
 // The text of a string whose escapes are valid. A lone surrogate becomes U+FFFD.
 [[nodiscard]] std::string unescape(std::string_view content);
+
+// Empty for a token that is no string.
+[[nodiscard]] inline std::string text_of(std::string_view token) {
+  return token.starts_with('"') ? unescape(unquote(token)) : "";
+}
 
 }  // namespace hotstep::json

@@ -23,6 +23,12 @@ void for_each_item(std::string_view container, const Visit& visit) {
   }
 }
 
+[[nodiscard]] inline std::vector<std::string_view> items(std::string_view array) {
+  std::vector<std::string_view> found;
+  for_each_item(array, [&](std::string_view, std::string_view item) { found.push_back(item); });
+  return found;
+}
+
 [[nodiscard]] inline std::string_view member(std::string_view object, std::string_view wanted) {
   std::string_view found;
   for_each_item(object, [&](std::string_view key, std::string_view value) {

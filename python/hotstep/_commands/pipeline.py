@@ -1,0 +1,108 @@
+"""`hotstep pipeline`"""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from hotstep._capture.errors import CaptureError, require, say
+from hotstep._commands.parser import Parser, report
+from hotstep._pipelines import measure
+from hotstep._pipelines.catalog import CATALOG
+from hotstep._pipelines.set_up import SetUp, add_flag, add_set_up_flags, at_least
+
+EXAMPLES = """  hotstep pipeline flux --mode both --compile-regional
+  hotstep pipeline wan --tiny
+  hotstep pipeline sdxl --benchmark --against "--fuse-qkv --channels-last"
+
+Each flag can also be spelled with underscores."""
+NAMES = [*CATALOG, "all"]
+
+
+def _parser() -> Parser:
+    parser = Parser("pipeline", "NAME [options]", "Profile or benchmark a diffusers pipeline.", EXAMPLES)
+    parser.add_argument("name", nargs="?", choices=NAMES, metavar="NAME", help=", ".join(NAMES))
+    parser.add_argument("--pipeline", choices=NAMES, metavar="NAME", help="the same")
+    parser.add_argument("--mode", choices=["eager", "compile", "both"], default="eager", help="(default: eager)")
+    add_flag(parser, "output_dir", default="hotstep-run", metavar="FOLDER", help="(default: hotstep-run)")
+    add_set_up_flags(parser)
+    group = parser.add_argument_group("measuring")
+    add_flag(group, "passes", choices=["light", "stacks", "both"], help="the traces to record (default: both)")
+    add_flag(group, "benchmark", action="store_true", help="time calls with no profiler")
+    add_flag(group, "num_runs", type=at_least(1), metavar="N", help="timed calls (default: 5; 20 with --against)")
+    add_flag(group, "num_warmups", type=at_least(0), default=2, metavar="N", help="calls before that (default: 2)")
+    add_flag(group, "against", metavar="FLAGS", help="benchmark, in turns, against the set-up with these flags added")
+    parser.add_report_flags()
+    return parser
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    # argparse takes a value that starts with a dash only in this form.
+    while "--against" in arguments[:-1]:
+        at = arguments.index("--against")
+        arguments = [*arguments[:at], f"--against={arguments[at + 1]}", *arguments[at + 2 :]]
+    flags = _parser().parse_args(arguments)
+    if flags.name and flags.pipeline not in (None, flags.name):
+        raise CaptureError(f"both {flags.name} and {flags.pipeline} were named; pass one, or all")
+    flags.name = flags.name or flags.pipeline
+    if not flags.name and not flags.model:
+        raise CaptureError(f"name a pipeline ({', '.join(NAMES)}), or pass --model")
+    if flags.name == "all" and flags.model:
+        raise CaptureError("--model is one checkpoint, so it cannot go with all")
+    flags.benchmark |= flags.against is not None
+    if flags.benchmark and flags.passes:
+        raise CaptureError("--benchmark records no trace, so it cannot go with --passes")
+    if flags.against is not None and flags.mode == "both":
+        raise CaptureError(
+            '--against compares two set-ups, so it cannot go with --mode both; try --against "--mode compile"'
+        )
+    return flags
+
+
+def _other_set_up(arguments: list[str], flags: argparse.Namespace, name: str | None) -> SetUp:
+    try:
+        other = _parse([*arguments, *shlex.split(flags.against)])
+    except ValueError as error:
+        raise CaptureError(f"--against: {error}") from None
+    if other.name != flags.name:
+        raise CaptureError("--against compares two set-ups of one pipeline")
+    return SetUp.from_flags(other, name, other.mode)
+
+
+def _jobs(arguments: list[str], flags: argparse.Namespace) -> list[measure.Job]:
+    jobs: list[measure.Job] = []
+    runs = flags.num_runs or (5 if flags.against is None else 20)
+    for name in CATALOG if flags.name == "all" else [flags.name]:
+        modes = ["eager", "compile"] if flags.mode == "both" else [flags.mode]
+        set_ups = [SetUp.from_flags(flags, name, mode) for mode in modes]
+        if flags.against is not None:
+            set_ups.append(_other_set_up(arguments, flags, name))
+        if flags.benchmark:
+            jobs.append(measure.Benchmark(set_ups, flags.num_warmups, runs, flags.against))
+        else:
+            passes = ["light", "stacks"] if flags.passes in (None, "both") else [flags.passes]
+            jobs += [measure.Profile(set_up, flags.num_warmups, passes) for set_up in set_ups]
+        if all(one.mode == "eager" for one in set_ups) and any(one.has_compile_flags for one in set_ups):
+            say("warning: the compile flags do nothing in eager mode; add --mode compile or --mode both")
+    return jobs
+
+
+def main(arguments: list[str]) -> int:
+    flags = _parse(arguments)
+    jobs = _jobs(arguments, flags)
+    require("torch")
+    require("diffusers")
+    manifests: list[Path] = []
+    failed = []
+    for job in jobs:
+        folder = measure.folder_for(job, flags.output_dir)
+        try:
+            job.run(folder)
+        except CaptureError as error:
+            say(f"{job.label} failed: {error}")
+            failed.append(job.label)
+        if folder.is_written:
+            manifests.append(folder.manifest)
+    status = report(manifests, flags) if manifests else 0
+    if failed and len(jobs) > 1:
+        say(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}")
+    return 2 if failed else status

@@ -1,0 +1,60 @@
+"""`hotstep run`"""
+
+import argparse
+import json
+import uuid
+from dataclasses import asdict, fields
+
+from hotstep._capture.errors import require, say
+from hotstep._capture.folder import RunFolder
+from hotstep._capture.options import Options, resolve
+from hotstep._capture.script import Job
+from hotstep._commands.parser import Parser, report
+from hotstep._process import python_running, run_script
+
+EXAMPLES = """  hotstep run generate.py --with-stack -- --prompt "a cat"
+  hotstep run main.py --around comfy.samplers:sample --call 2
+
+Each recording option is also a variable, such as HOTSTEP_WITH_STACK=1."""
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "run", "(SCRIPT | -m MODULE) [options] [-- ARGS]", "Record an unchanged script, and report on it.", EXAMPLES
+    )
+    parser.add_script()
+    parser.add_argument(
+        "--call", type=int, metavar="N", help="record the Nth call, counting from 1 (default: the last)"
+    )
+    parser.add_argument("--around", metavar="MODULE:FUNCTION", help="record a call of this in place of a pipeline's")
+    recording = parser.add_argument_group("recording")
+    for option in fields(Options):
+        flag, kind, text = "--" + option.name.replace("_", "-"), option.metadata["kind"], option.metadata["help"]
+        if kind is bool:
+            recording.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
+        else:
+            recording.add_argument(flag, type=kind, metavar="N" if kind is int else option.name.upper(), help=text)
+    parser.add_report_flags()
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    flags, script_arguments = _parser().parse_with_script_arguments(arguments)
+    options = resolve({option.name: getattr(flags, option.name) for option in fields(Options)})
+    job = Job(flags.script, flags.module, script_arguments, flags.call, flags.around, asdict(options), uuid.uuid4().hex)
+    job.check()
+    require("torch")
+    folder = RunFolder(options, job.run_id)
+    if options.enabled:
+        folder.prepare()
+
+    # The script gets a process of its own, so that what it saved is reported even if it is killed.
+    status = run_script(python_running("hotstep._capture.script", json.dumps(asdict(job))))
+    if not options.enabled:
+        return status
+    trace = folder.saved_trace()
+    if trace is None:
+        say("nothing was recorded")
+        return status or 2
+    reported = report([trace], flags)
+    return status or reported

@@ -1,0 +1,160 @@
+"""The order in which a pipeline is profiled or benchmarked, and what goes into its manifest. It imports no torch."""
+
+import contextlib
+import random
+import tempfile
+import uuid
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from hotstep._capture.errors import say
+from hotstep._capture.folder import RunFolder
+from hotstep._capture.options import Options
+from hotstep._pipelines.catalog import CATALOG
+from hotstep._pipelines.set_up import SetUp
+from hotstep._pipelines.worker import Worker
+
+# Calls that only steady a figure are repeated for as long as this allows.
+SPARE_SECONDS = 5
+MOST_REPEATS = 5
+Facts = dict[str, Any]
+
+
+def _warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
+    say(f"{set_up.title}, {set_up.mode}: loading")
+    described = worker.ask("describe")
+    say(f"{set_up.title}, {set_up.mode}: warming up" + (", which compiles" if set_up.mode == "compile" else ""))
+    times = [worker.ask("time_call") for _ in range(calls)]
+    worker.ask("reset_peak_memory")
+    model = None if set_up.tiny else set_up.model or CATALOG[str(set_up.name)].model
+    facts = {"name": set_up.title, "mode": set_up.mode, "model": model, "set_up": asdict(set_up), **described}
+    return facts | {"first_call_s": times[0] if times else None, "calls_s": []}
+
+
+def _time_call(worker: Worker, facts: Facts) -> None:
+    facts["calls_s"].append(worker.ask("time_call"))
+    facts["first_call_s"] = facts["first_call_s"] or facts["calls_s"][0]
+
+
+def _end_timing(worker: Worker, facts: Facts) -> None:
+    facts["peak_memory"] = worker.ask("peak_memory")
+    worker.ask("check_sources")
+
+
+def _top_level(facts: Facts) -> Facts:
+    return {"device": facts["device"], "versions": facts["versions"], "pipeline": facts}
+
+
+@dataclass(frozen=True)
+class Profile:
+    set_up: SetUp
+    warmups: int
+    passes: list[str]
+
+    @property
+    def label(self) -> str:
+        return f"{self.set_up.title}_{self.set_up.mode}"
+
+    def processes(self, device: str) -> list[tuple[SetUp, list[str]]]:
+        """Graph nodes have no operator, so names need a compile without graphs. Gaudi profiles once in a process."""
+        naming = self.set_up.without_graphs() if device in ("cuda", "rocm") else self.set_up
+        tasks = [(naming if task == "stacks" else self.set_up, task) for task in (*self.passes, "components")]
+        if device == "hpu" and self.set_up.mode == "eager" and not self.set_up.setup:
+            return [(self.set_up, [task]) for task in self.passes[:-1]] + [
+                (self.set_up, [self.passes[-1], "components"])
+            ]
+        if device == "hpu":
+            return [(set_up, [task]) for set_up, task in tasks]
+        shared = [(self.set_up, [task for set_up, task in tasks if set_up == self.set_up])]
+        return shared + [(set_up, [task]) for set_up, task in tasks if set_up != self.set_up]
+
+    def run(self, folder: RunFolder) -> None:
+        with Worker(self.set_up) as worker:
+            facts = _warm_up(worker, self.set_up, max(1, self.warmups))
+            # These come first: on a GPU, launches stay slower once a profiler has run.
+            while len(facts["calls_s"]) < MOST_REPEATS and sum(facts["calls_s"]) < SPARE_SECONDS:
+                _time_call(worker, facts)
+            _end_timing(worker, facts)
+            first, *later = self.processes(facts["device"]["type"])
+            self._do(worker, first[1], facts, folder)
+        for set_up, tasks in later:
+            with Worker(set_up) as worker:
+                _warm_up(worker, set_up, max(1, self.warmups))
+                self._do(worker, tasks, facts, folder)
+
+    def _do(self, worker: Worker, tasks: list[str], facts: Facts, folder: RunFolder) -> None:
+        folder.facts = _top_level(facts)
+        for task in tasks:
+            if task == "components":
+                facts["components"] = worker.ask("components")
+                folder.write()
+                continue
+            say(f"{self.set_up.title}, {self.set_up.mode}: recording the {task} pass")
+            is_quick = len(facts["calls_s"]) == MOST_REPEATS and facts["device"]["type"] != "hpu"
+            with tempfile.TemporaryDirectory(dir=folder.path, prefix=".draft-") as drafts:
+                draft, tries = Path(drafts, "trace"), MOST_REPEATS if is_quick and task == "light" else 1
+                about = worker.ask("record", path=str(draft), stacks=task == "stacks", tries=tries)
+                folder.add(draft.replace, "" if task == "light" else ".stacks", about | {"pass": task}, facts["device"])
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    set_ups: list[SetUp]  # One, or two to compare.
+    warmups: int
+    runs: int
+    against: str | None  # The flags that make the second. With them, the two take turns.
+
+    @property
+    def label(self) -> str:
+        first = self.set_ups[0]
+        kind = "against" if self.against is not None else "both" if len(self.set_ups) > 1 else first.mode
+        return f"{first.title}_{kind}.benchmark"
+
+    def run(self, folder: RunFolder) -> None:
+        # Taking turns needs both models in memory at once.
+        groups = [self.set_ups] if self.against is not None else [[set_up] for set_up in self.set_ups]
+        results: list[Facts] = []
+        with tempfile.TemporaryDirectory() as scratch:
+            for group in groups:
+                self._time_together(group, results, str(Path(scratch, "output.npy")))
+                folder.facts = _top_level(results[0]) | {"benchmark": self._comparison(results[1:])}
+                folder.write()
+
+    def _comparison(self, others: list[Facts]) -> Facts:
+        return {
+            "against": others[0] if others else None,
+            "flags": self.against,
+            "interleaved": self.against is not None,
+        }
+
+    def _time_together(self, group: list[SetUp], results: list[Facts], output: str) -> None:
+        with contextlib.ExitStack() as stack:
+            pairs = []
+            for set_up in group:
+                worker = stack.enter_context(Worker(set_up))
+                pairs.append((worker, _warm_up(worker, set_up, self.warmups)))
+            say(f"{group[0].title}: timing {self.runs} calls" + (" of each, in turns" if len(group) > 1 else ""))
+            order = random.Random(group[0].seed)
+            for _ in range(self.runs):
+                for worker, facts in order.sample(pairs, len(pairs)):
+                    _time_call(worker, facts)
+            for worker, facts in pairs:
+                _end_timing(worker, facts)
+                if results:
+                    facts["output"] = worker.ask("compare_output", path=output)
+                elif len(self.set_ups) > 1:
+                    worker.ask("save_output", path=output)
+                elif worker.ask("has_compiled"):
+                    facts["eager_calls_s"] = worker.ask("time_eager_calls", count=self.runs)
+                facts["components"] = worker.ask("components")
+                results.append(facts)
+
+
+Job = Profile | Benchmark
+
+
+def folder_for(job: Job, output_dir: str) -> RunFolder:
+    folder = RunFolder(Options(name=job.label, output_dir=output_dir), uuid.uuid4().hex, own_manifest=True)
+    folder.prepare()
+    return folder

@@ -1,0 +1,122 @@
+"""A loaded pipeline, and what can be measured of it. Each public method is a request that a worker answers."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hotstep._capture import devices
+from hotstep._capture.errors import CaptureError
+from hotstep._capture.folder import loaded_versions
+from hotstep._capture.options import Options
+from hotstep._capture.session import Session
+from hotstep._pipelines import calling, compiling, loading
+from hotstep._pipelines.set_up import SetUp
+
+
+class Subject:
+    def __init__(self, set_up: SetUp) -> None:
+        self._set_up = set_up
+        self._device = devices.choose(set_up.device)
+        self._place = (set_up.device or self._device.kind).replace("rocm", "cuda")
+        self._backend = getattr(torch, self._device.kind)
+        if ":" in self._place and self._device.kind != "cpu":
+            self._backend.set_device(self._place)
+        self._pipe = loading.load(set_up, self._place)
+        self._arguments = calling.call_arguments(set_up, self._pipe)
+        self._asked = compiling.compile_components(self._pipe, set_up)
+        self._output: Any = None
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "class": type(self._pipe).__name__,
+            "call": self._arguments,
+            "device": self._device.describe(),
+            "versions": loaded_versions(),
+        }
+
+    def time_call(self) -> float:
+        call = self._next_call()
+        self._device.synchronize()
+        start = time.perf_counter()
+        call()
+        self._device.synchronize()
+        return time.perf_counter() - start
+
+    def time_eager_calls(self, count: int) -> list[float] | None:
+        """The first such call warms up. An older torch cannot turn compiled code off."""
+        if not hasattr(torch.compiler, "set_stance"):
+            return None
+        with torch.compiler.set_stance("force_eager"):
+            return [self.time_call() for _ in range(count + 1)][1:]
+
+    def reset_peak_memory(self) -> None:
+        getattr(self._backend, "reset_peak_memory_stats", lambda: None)()
+
+    def peak_memory(self) -> dict[str, Any]:
+        if self._device.kind == "cpu":
+            unit = 1 if sys.platform == "darwin" else 1024
+            return {"bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit, "of": "process"}
+        return {"bytes": getattr(self._backend, "max_memory_allocated", lambda: None)(), "of": "device"}
+
+    def record(self, path: str, *, stacks: bool, tries: int) -> dict[str, Any]:
+        """Keeps the middle one of several recordings, since any single call may have been disturbed."""
+        attempts = [self._record_once(Path(f"{path}.{number}.json.gz"), stacks) for number in range(tries)]
+        _, file, facts = statistics.median_low(attempts)
+        file.replace(path)
+        return facts
+
+    def components(self) -> list[dict[str, Any]]:
+        return compiling.check_components(self._pipe, self._asked, self._device, self._next_call())
+
+    def has_compiled(self) -> bool:
+        return compiling.has_compiled()
+
+    def save_output(self, path: str) -> None:
+        np.save(path, calling.numbers_in(self._output))
+
+    def compare_output(self, path: str) -> dict[str, Any]:
+        return calling.difference(np.load(path), calling.numbers_in(self._output))
+
+    def check_sources(self) -> None:
+        """Comparing a tree with itself by mistake would look like a change that does nothing."""
+        files = [Path(file) for module in list(sys.modules.values()) if (file := vars(module).get("__file__"))]
+        for tree in self._set_up.source:
+            folder = Path(tree).resolve()
+            if not any(
+                file.is_relative_to(folder) and "site-packages" not in file.parts[len(folder.parts) :] for file in files
+            ):
+                raise CaptureError(f"--source {tree}: nothing was imported from it")
+
+    def _next_call(self) -> Callable[[], None]:
+        self._output = None
+        torch.manual_seed(self._set_up.seed)
+        arguments = self._arguments | {"generator": calling.generator(self._set_up, self._place)}
+
+        def call() -> None:
+            self._output = self._pipe(**arguments)
+
+        return call
+
+    def _record_once(self, file: Path, stacks: bool) -> tuple[float, Path, dict[str, Any]]:
+        kept: dict[str, Any] = {}
+
+        def save(export: Callable[[str], object], _: int, facts: dict[str, Any], __: dict[str, Any]) -> None:
+            export(str(file))
+            kept.update(facts)
+
+        call = self._next_call()
+        options = Options(with_stack=stacks, record_shapes=stacks, profile_memory=stacks, device=self._set_up.device)
+        session = Session(options, [self._pipe], save)
+        session.start()
+        start = time.perf_counter()
+        call()
+        seconds = time.perf_counter() - start
+        session.stop()
+        return seconds, file, kept

@@ -1,0 +1,80 @@
+"""A process that holds one set-up of one pipeline, and answers requests about it, one JSON line each way."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import traceback
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._pipelines.set_up import SetUp
+from hotstep._process import describe_signal, python_running
+
+QUIET = {"KINETO_LOG_LEVEL": "6", "TORCH_CPP_LOG_LEVEL": "ERROR", "TOKENIZERS_PARALLELISM": "false"}
+
+
+class Worker:
+    def __init__(self, set_up: SetUp) -> None:
+        trees = [Path(tree).resolve() for tree in reversed(set_up.source)]
+        roots = [str(tree / "src" if (tree / "src").is_dir() else tree) for tree in trees]
+        environment = QUIET | dict(os.environ)
+        if roots:
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
+        command = python_running(__name__, json.dumps(asdict(set_up)))
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+        )
+
+    def __enter__(self) -> "Worker":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not None:
+            self._process.terminate()
+        with contextlib.suppress(BrokenPipeError):
+            self._process.communicate()
+
+    def ask(self, request: str, **arguments: Any) -> Any:
+        """Calls that method of the worker's Subject."""
+        assert self._process.stdin is not None
+        assert self._process.stdout is not None
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps([request, arguments]), file=self._process.stdin, flush=True)
+        line = self._process.stdout.readline()
+        if not line:
+            status = self._process.wait()
+            raise CaptureError(
+                f"its process {describe_signal(status) if status < 0 else f'ended with status {status}'}"
+            )
+        reply = json.loads(line)
+        if "error" in reply:
+            raise CaptureError(reply["error"])
+        return reply["result"]
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    warnings.simplefilter("ignore", CaptureWarning)  # The manifest carries them to the report.
+    try:
+        from hotstep._pipelines.subject import Subject
+
+        subject = Subject(SetUp(**json.loads(sys.argv[1])))
+        for line in requests:
+            request, arguments = json.loads(line)
+            print(json.dumps({"result": getattr(subject, request)(**arguments)}), file=replies)
+    except CaptureError as error:
+        print(json.dumps({"error": str(error)}), file=replies)
+    except Exception as error:
+        traceback.print_exc()
+        print(
+            json.dumps({"error": f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"}), file=replies
+        )

@@ -1,0 +1,41 @@
+// Everything that one `hotstep report` has to say, on all of its inputs.
+#pragma once
+
+#include <deque>
+
+#include "compare/timing.h"
+#include "rules/report.h"
+
+namespace hotstep {
+
+// Its parts refer to each other, so it stays where it was made.
+struct RunResult {
+  Recording recording;
+  std::optional<Trace> trace;  // A benchmark has none.
+  std::optional<Analysis> analysis;
+  std::optional<Report> report;
+
+  // How much longer the call took under the profiler than without, in percent.
+  [[nodiscard]] std::optional<double> overhead_pct(Nanos profiled) const;
+};
+
+// An eager and a compiled profile of the same work.
+struct ModePair {
+  const RunResult* eager;
+  const RunResult* compiled;
+  std::optional<Change> change;
+};
+
+struct Dossier {
+  std::deque<RunResult> runs;  // Oldest first.
+
+  const Report& add_run(Recording recording, Trace trace, const AnalysisOptions& options = {},
+                        std::int64_t project_steps = 0);
+
+  // The newest run with a trace, whose keys stand at the top of the JSON. Null when there is none.
+  [[nodiscard]] const RunResult* main_run() const;
+  [[nodiscard]] std::vector<ModePair> mode_pairs() const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
+};
+
+}  // namespace hotstep
