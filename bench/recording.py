@@ -1,6 +1,8 @@
 """What recording costs a pipeline call, with everything off and with each option."""
 
+import math
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -15,49 +17,72 @@ import hotstep
 import torch
 from tiny_pipeline import build_pipeline, generate
 
-ROUNDS = 21
-KEPT = 5
-PLAIN = "a call without hotstep"
-SET_UPS: dict[str, dict[str, Any] | None] = {
-    "no hotstep, again (the noise)": None,
-    "active=0": {"active": 0},
-    "every option off": {},
-    "record_shapes": {"record_shapes": True},
-    "profile_memory": {"profile_memory": True},
-    "with_stack": {"with_stack": True},
+# Each with its number of rounds. The first two must stay under the limit, so they need the narrowest intervals.
+SET_UPS: dict[str, tuple[dict[str, Any], int]] = {
+    "active=0": ({"active": 0}, 60),
+    "every option off": ({}, 60),
+    "record_shapes": ({"record_shapes": True}, 12),
+    "profile_memory": ({"profile_memory": True}, 12),
+    "with_stack": ({"with_stack": True}, 12),
 }
 # The profiler's cost is a fixed time for each operator, so its share depends on how long operators take.
-MODELS = {"tiny": {"heads": 2, "size": 32}, "small": {"heads": 24, "size": 64}}
+MODELS = {"tiny": (2, 32), "small": (24, 64)}
 
 
-def time_call(pipeline: Any, size: int, options: dict[str, Any] | None) -> float:
-    """Leaves out starting the profiler and writing the trace, which distort nothing in the trace."""
-    with tempfile.TemporaryDirectory() as folder:
-        run = None if options is None else hotstep.profile(pipeline, output_dir=folder, **options).start()
-        start = time.perf_counter()
-        generate(pipeline, steps=1, size=size, output_type="latent")
-        seconds = time.perf_counter() - start
-        if run is not None:
-            run.stop()
-    return seconds
+class Stopwatch:
+    """Splits a call at each linear layer. A disturbance then spoils one lap, not the call."""
+
+    def __init__(self, heads: int, size: int) -> None:
+        self._pipeline, self._size = build_pipeline(heads), size
+        self._marks: list[float] = []
+        for layer in self._pipeline.transformer.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.register_forward_pre_hook(lambda *_: self._marks.append(time.thread_time()))
+
+    def laps(self, options: dict[str, Any] | None) -> list[float]:
+        """Leaves out starting the profiler and writing the trace, which distort nothing in the trace."""
+        with tempfile.TemporaryDirectory() as folder:
+            run = None if options is None else hotstep.profile(self._pipeline, output_dir=folder, **options).start()
+            self._marks = [time.thread_time()]
+            generate(self._pipeline, steps=1, size=self._size, output_type="latent")
+            self._marks.append(time.thread_time())
+            if run is not None:
+                run.stop()
+        return [end - start for start, end in zip(self._marks, self._marks[1:], strict=False)]
+
+
+def added_share(pairs: list[tuple[list[float], list[float]]]) -> float:
+    laps = range(len(pairs[0][0]))
+    added = math.fsum(statistics.median(recorded[lap] - plain[lap] for plain, recorded in pairs) for lap in laps)
+    return 100 * added / math.fsum(statistics.median(plain[lap] for plain, _ in pairs) for lap in laps)
+
+
+def measure(watch: Stopwatch, options: dict[str, Any], rounds: int) -> tuple[str, float]:
+    pairs = []
+    for number in range(rounds):
+        order = [None, options] if number % 2 else [options, None]
+        laps = {one is None: watch.laps(one) for one in order}
+        pairs.append((laps[True], laps[False]))
+    resample = random.Random(0)
+    shares = sorted(added_share(resample.choices(pairs, k=rounds)) for _ in range(400))
+    cell = f"{added_share(pairs):+.1f}% ({shares[10]:+.1f} to {shares[-11]:+.1f})"
+    return cell, statistics.median(sum(plain) for plain, _ in pairs)
 
 
 def main() -> None:
     torch.set_num_threads(1)
-    costs: dict[str, list[str]] = {name: [] for name in (PLAIN, *SET_UPS)}
-    for model in MODELS.values():
-        pipeline, size = build_pipeline(model["heads"]), model["size"]
-        # Writing the last round's trace leaves the caches cold, so each round opens with a call that does not count.
-        rounds = [{name: time_call(pipeline, size, SET_UPS.get(name)) for name in ("", *costs)} for _ in range(ROUNDS)]
-        # Noise only ever adds time, so the fastest rounds say the most.
-        best = {name: statistics.mean(sorted(one[name] for one in rounds)[:KEPT]) for name in costs}
-        costs[PLAIN].append(f"{1000 * best[PLAIN]:.0f} ms")
-        for name in SET_UPS:
-            costs[name].append(f"{100 * (best[name] / best[PLAIN] - 1):+.1f}%")
+    table: dict[str, list[str]] = {name: [] for name in ("", *SET_UPS)}
+    for model, (heads, size) in MODELS.items():
+        watch = Stopwatch(heads, size)
+        watch.laps({})
+        for name, (options, rounds) in SET_UPS.items():
+            cell, plain = measure(watch, options, rounds)
+            table[name].append(cell)
+        table[""].append(f"{model}, {1000 * plain:.0f} ms")
 
-    print(f"\nRecording a Flux step on one CPU thread, mean of the best {KEPT} of {ROUNDS} rounds")
-    for name, cells in {"": list(MODELS), **costs}.items():
-        print(f"{name:36}" + "".join(f"{cell:>10}" for cell in cells))
+    print("\nTime that recording adds to a Flux step on one CPU thread, with its 95% interval")
+    for name, cells in table.items():
+        print(f"{name:20}" + "".join(f"{cell:>30}" for cell in cells))
 
 
 if __name__ == "__main__":
