@@ -28,7 +28,8 @@ def test_the_rules_page_is_what_explain_says(hotstep):
 def test_the_json_page_has_every_key(hotstep, tmp_path):
     run = pipeline(labels=True, tail=both(peek(), lambda run, step: run.allocate(8)))
     results = [hotstep.json(command, run, "--project-steps", 9) for command in ("report", "whatif")]
-    write_run(tmp_path / "run", {"light": run})
+    site = {"file": "a.py", "line": 1, "count": 2, "blocks": True, "in_loop": True, "repeats": [[2, 4]]}
+    write_run(tmp_path / "run", {"light": run}, audit={"device_calls": 9, "steps": 2, "sites": [site]})
     write_run(tmp_path / "run", {"light": run}, "demo_compile", pipeline=facts("compile"))
     results.append(hotstep.json(write_run(tmp_path / "run", {}, "timed", benchmark={"against": facts()})))
     assert keys_of([*results, hotstep.json("explain")]) - quoted_in("json.md") == set()
@@ -40,11 +41,15 @@ def test_the_commands_page_has_every_flag(hotstep, command):
 
 
 @pytest.mark.release_only
-@pytest.mark.parametrize(("command", "page"), [("run", "capture.md"), ("pipeline", "pipelines.md")])
+@pytest.mark.parametrize(
+    ("command", "page"), [("run", "capture.md"), ("pipeline", "pipelines.md"), ("audit", "audit.md")]
+)
 def test_a_python_command_has_every_flag_on_its_page(hotstep, command, page):
     options = hotstep.text(command, "--help").partition("examples:")[0]
     flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z][a-z-]+", options)}
-    assert flags - quoted_in(page) - quoted_in("commands.md") == {"--help"}
+    assert flags - {
+        flag.replace("--no-", "--") for one in (page, "commands.md", "pipelines.md") for flag in quoted_in(one)
+    } == {"--help"}
 
 
 def test_the_inputs_page_has_every_warning():

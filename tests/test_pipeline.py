@@ -38,7 +38,7 @@ def output_of(set_up):
 
 
 def test_all_eight_are_captured(hotstep):
-    done = hotstep.run("pipeline", "all", *QUICK, "--json", timeout=600)
+    done = hotstep.run("pipeline", "all", *QUICK, "--no-audit", "--json", timeout=600)
     report = json.loads(done.stdout)
     assert (done.returncode, report["warnings"]) == (0, [])
     # PNDM, which Stable Diffusion 1.5 uses, repeats its first step.
@@ -68,6 +68,7 @@ def test_regional_compilation_beside_eager(hotstep):
     row = component(compiled["pipeline"]["components"], "transformer")
     assert (row["asked"], row["compiled"], row["graph"]) == (True, True, False)
     assert [(one["eager"], one["compiled"]) for one in report["comparisons"]] == [("flux_eager", "flux_compile")]
+    assert compiled["audit"]["compiled_ran_eagerly"]
     assert "flux, side by side" in hotstep.text("hotstep-run")
 
 
@@ -119,7 +120,6 @@ def test_a_saved_pipeline_loads_as_a_checkpoint_does():
         ({"fuse_qkv": True}, lambda pipe: any(hasattr(part, "to_qkv") for part in pipe.transformer.modules())),
         ({"channels_last": True}, lambda pipe: pipe.vae.decoder.conv_in.weight.stride(1) == 1),
         ({"offload": "model"}, lambda pipe: hasattr(pipe.transformer, "_hf_hook")),
-        ({"offload": "sequential"}, lambda pipe: pipe.transformer.proj_out.weight.is_meta),
         ({"offload": "group"}, lambda pipe: hasattr(pipe.transformer.proj_out, "_diffusers_hook")),
         (
             {"attention_backend": "_native_math"},
@@ -143,6 +143,7 @@ def test_the_vae_alone_is_upcast():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
+        ({"offload": "sequential", "device": "cpu"}, "needs an accelerator"),
         ({"num_frames": 5}, "takes no num_frames"),
         ({"attention_backend": "nope"}, "--attention-backend"),
         ({"mode": "compile", "inductor": ("max_autotun=1",)}, "close are max_autotune"),

@@ -1,5 +1,7 @@
 """For each rule, runs in which it must fire and look-alikes on which it must stay silent."""
 
+from pathlib import Path
+
 import pytest
 from programs import blocks, both, busy, calls, peek, pipeline, training
 from simulation import Run
@@ -218,8 +220,14 @@ def findings(hotstep, run, rule):
     return [finding for finding in hotstep.json(run)["findings"] if finding["rule"] == rule]
 
 
+# Rules that read other inputs than a device trace have their cases beside those inputs' tests.
+ELSEWHERE = ("test_audit.py",)
+
+
 def test_every_rule_has_cases(hotstep):
-    assert {rule["rule"] for rule in hotstep.json("explain")["rules"]} == set(CASES)
+    others = "".join(Path(__file__).with_name(name).read_text() for name in ELSEWHERE)
+    rules = {rule["rule"] for rule in hotstep.json("explain")["rules"]}
+    assert {rule for rule in rules if rule in CASES or f'"{rule}"' not in others} == set(CASES)
 
 
 @pytest.mark.parametrize(("rule", "program"), cases(0))

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from hotstep._capture.errors import CaptureError, say
 
-COMMANDS = ("run", "pipeline", "demo")
+COMMANDS = ("run", "pipeline", "audit", "demo")
 
 
 def main() -> NoReturn:

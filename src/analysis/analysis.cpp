@@ -23,7 +23,7 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
                    [&] { memory = measure_memory(trace, locator, loop); },
                    [&] { operators = total_operators(trace); },
                    [&] { steps = measure_steps(trace, loop, meter); },
-                   [&] { syncs = find_syncs(trace, locator, waits, loop); },
+                   [&] { syncs = find_syncs(trace, locator, waits, loop, options.audit); },
                    [&] {
                      device = measure_device(trace);
                      copies = group_copies(trace, locator, loop, phases, device);

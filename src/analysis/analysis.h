@@ -17,6 +17,7 @@ struct AnalysisOptions {
   std::string step_marker;
   std::vector<PhaseRule> phases;
   unsigned threads = 1;
+  const Audit* audit = nullptr;  // Of the same work.
 };
 
 // Refers to its trace, and its parts refer to each other, so it stays where it was made.

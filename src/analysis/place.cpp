@@ -1,7 +1,5 @@
 #include "analysis/place.h"
 
-#include <fmt/format.h>
-
 #include "base/text.h"
 
 namespace hotstep {
@@ -31,16 +29,16 @@ bool is_backward_operator(std::string_view name) {
          (!name.starts_with("aten::") && contains_any(name, {"Backward", "AccumulateGrad"}));
 }
 
-std::optional<Site> site_of(const Trace& trace, const Place& place) {
+std::optional<SourceLine> site_of(const Trace& trace, const Place& place) {
   if (!known(place.frame)) return std::nullopt;
   const NameInfo& name = trace.names[place.frame];
-  return Site{name.file, name.function, place.exact_line != 0 ? place.exact_line : name.line, place.exact_line != 0};
+  return SourceLine{std::string(name.file), place.exact_line != 0 ? place.exact_line : name.line,
+                    std::string(name.function), place.exact_line != 0};
 }
 
 std::string describe(const Trace& trace, const Place& place) {
-  const std::optional<Site> site = site_of(trace, place);
-  if (!site) return std::string(trace.text(place.label));
-  return fmt::format("{} ({}:{})", site->function, file_name(site->file), site->line);
+  const std::optional<SourceLine> site = site_of(trace, place);
+  return site ? describe(*site) : std::string(trace.text(place.label));
 }
 
 Locator::Locator(const Trace& trace) : trace_(trace), autograd_(trace.threads.size()) {

@@ -5,19 +5,13 @@
 #include <optional>
 #include <string>
 
+#include "model/site.h"
 #include "model/trace.h"
 
 namespace hotstep {
 
-// The innermost Python frame that a person would edit.
-struct Site {
-  std::string_view file;
-  std::string_view function;
-  std::uint32_t line = 0;
-  bool exact = false;  // False when `line` is only the function's first line.
-};
-
-// A site or, where there is none, the innermost label. Either may be absent.
+// The innermost Python frame that a person would edit or, where there is none, the innermost label. Either may be
+// absent.
 struct Place {
   StringId frame = kNone<StringId>;
   std::uint32_t exact_line = 0;
@@ -26,7 +20,7 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-[[nodiscard]] std::optional<Site> site_of(const Trace& trace, const Place& place);
+[[nodiscard]] std::optional<SourceLine> site_of(const Trace& trace, const Place& place);
 // "function (file.py:12)", the label, or an empty string.
 [[nodiscard]] std::string describe(const Trace& trace, const Place& place);
 

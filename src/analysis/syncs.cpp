@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/exact_lines.h"
 #include "base/text.h"
 
 namespace hotstep {
@@ -84,6 +85,12 @@ std::vector<Sync> list_syncs(const Trace& trace, const Locator& locator, const W
   return list;
 }
 
+PlacedSync place_sync(const Trace& trace, const Locator& locator, const Call& call) {
+  const SpanId op = locator.called_operator_at(call.thread, call.start);
+  const bool in_tensor_op = known(op) && contains(trace.text(trace.operators.name[op]), "::");
+  return {locator.place_at(call.thread, call.start), in_tensor_op ? trace.operators.name[op] : call.name};
+}
+
 void sort_groups(Syncs& syncs) {
   std::vector<std::size_t> order(syncs.groups.size());
   std::iota(order.begin(), order.end(), 0);
@@ -101,17 +108,19 @@ void sort_groups(Syncs& syncs) {
 
 }  // namespace
 
-Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop) {
+Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop, const Audit* audit) {
   Syncs syncs{.list = list_syncs(trace, locator, waits)};
+  std::vector<PlacedSync> placed;
+  for (const Sync& sync : syncs.list) placed.push_back(place_sync(trace, locator, trace.calls[sync.first_call]));
+  if (audit != nullptr) add_exact_lines(trace, *audit, placed);
+
   std::map<std::tuple<Place, StringId, bool, CopyDirection>, std::size_t> index;
   std::vector<std::optional<std::size_t>> last_step_of_group;
   std::optional<std::size_t> last_step;
   for (Sync& sync : syncs.list) {
     const Call& call = trace.calls[sync.first_call];
-    const Place place = locator.place_at(call.thread, call.start);
-    const SpanId op = locator.called_operator_at(call.thread, call.start);
-    const bool in_tensor_op = known(op) && contains(trace.text(trace.operators.name[op]), "::");
-    const StringId name = in_tensor_op ? trace.operators.name[op] : call.name;
+    const auto& [place, name] = placed[static_cast<std::size_t>(&sync - syncs.list.data())];
+    const bool in_tensor_op = name != call.name;
     const std::optional<std::size_t> step = loop.step_at(call.start);
 
     const auto [entry, is_new] =

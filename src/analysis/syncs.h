@@ -3,6 +3,7 @@
 
 #include "analysis/steps.h"
 #include "analysis/waits.h"
+#include "model/audit.h"
 
 namespace hotstep {
 
@@ -33,6 +34,7 @@ struct Syncs {
 };
 
 // Leaves out the sync with which the profiler ends its recording.
-[[nodiscard]] Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop);
+[[nodiscard]] Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop,
+                               const Audit* audit);
 
 }  // namespace hotstep

@@ -96,7 +96,8 @@ Inputs::Inputs(const TraceFlags& flags, const OutputFlags& output)
       content_.other_traces += found.other_traces;
     });
   }
-  if (const auto traces = std::ranges::count_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
+  if (const auto traces =
+          std::ranges::count_if(content_.runs, [](const Recording& run) { return !run.pipeline && !run.audit; });
       traces > 1)
     throw Error(fmt::format("{} traces were given; pass one trace at a time", traces));
 }
@@ -104,7 +105,7 @@ Inputs::Inputs(const TraceFlags& flags, const OutputFlags& output)
 const Recording& Inputs::one_run() {
   std::vector<Recording>& runs = content_.runs;
   std::erase_if(runs, [](const Recording& run) { return run.trace.empty(); });
-  if (runs.empty()) throw Error("this needs a trace, and a benchmark records none");
+  if (runs.empty()) throw Error("this needs a trace, and a benchmark or an audit records none");
   if (runs.size() > 1 && flags_.paths.size() > 1) throw Error("pass one trace at a time");
   content_.other_traces += runs.size() - 1;
   runs.erase(runs.begin(), runs.end() - 1);

@@ -15,6 +15,7 @@ struct PythonCommand {
 constexpr std::array kCommands{
     PythonCommand{"run", "Record an unchanged Python script, and report on it"},
     PythonCommand{"pipeline", "Profile or benchmark a diffusers pipeline, eager or compiled"},
+    PythonCommand{"audit", "Find every host-device sync by exact line, with no GPU"},
     PythonCommand{"demo", "Try it on a tiny pipeline, with no download and no GPU"},
 };
 

@@ -19,7 +19,7 @@ void add_report(CLI::App& app) {
     Dossier dossier;
     for (const Recording& recording : inputs.runs()) {
       if (recording.trace.empty()) {
-        dossier.runs.emplace_back().recording = recording;
+        dossier.add_run(recording);
         continue;
       }
       naming_failures(recording.trace, [&] {

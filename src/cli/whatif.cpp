@@ -43,7 +43,9 @@ void add_whatif(CLI::App& app) {
     std::string result;
     naming_failures(run.trace, [&] {
       const Trace trace = inputs.load(run);
-      const Analysis analysis(trace, inputs.options());
+      AnalysisOptions options = inputs.options();
+      options.audit = run.audit ? &*run.audit : nullptr;
+      const Analysis analysis(trace, options);
       const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
       result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
       warnings = trace.warnings;

@@ -10,17 +10,32 @@ std::optional<double> RunResult::overhead_pct(Nanos profiled) const {
   return percent(profiled - plain, plain);
 }
 
-const Report& Dossier::add_run(Recording recording, Trace trace, const AnalysisOptions& options,
-                               std::int64_t project_steps) {
+Findings RunResult::findings() const {
+  Findings all = report ? report->findings : Findings{};
+  if (audit_has_findings()) all.insert(all.end(), audit->findings.begin(), audit->findings.end());
+  sort_findings(all);
+  return all;
+}
+
+RunResult& Dossier::add_run(Recording recording) {
   RunResult& run = runs.emplace_back();
   run.recording = std::move(recording);
+  if (run.recording.audit) run.audit.emplace(summarise(*run.recording.audit));
+  return run;
+}
+
+const Report& Dossier::add_run(Recording recording, Trace trace, AnalysisOptions options, std::int64_t project_steps) {
+  RunResult& run = add_run(std::move(recording));
+  options.audit = run.audit ? &run.audit->audit : nullptr;
   const Analysis& analysis = run.analysis.emplace(run.trace.emplace(std::move(trace)), options);
   return run.report.emplace(make_report(analysis, {options.threads, project_steps}));
 }
 
 const RunResult* Dossier::main_run() const {
   const RunResult* newest = nullptr;
-  for (const RunResult& run : runs) newest = run.report ? &run : newest;
+  for (const RunResult& run : runs) {
+    if (run.report || (run.audit && (newest == nullptr || !newest->report))) newest = &run;
+  }
   return newest;
 }
 
@@ -44,8 +59,10 @@ std::vector<ModePair> Dossier::mode_pairs() const {
 std::vector<Warning> Dossier::warnings() const {
   std::vector<Warning> all;
   for (const RunResult& run : runs) {
-    if (!run.trace) continue;
-    for (Warning warning : run.trace->warnings) {
+    std::vector<Warning> own = run.trace ? run.trace->warnings : std::vector<Warning>{};
+    if (run.audit && !run.audit->audit.complete)
+      own.push_back({"run-failed", "the run failed during the audit, which ends where it did."});
+    for (Warning& warning : own) {
       if (runs.size() > 1) warning.message = run.recording.name + ": " + warning.message;
       all.push_back(std::move(warning));
     }

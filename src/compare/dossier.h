@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "compare/timing.h"
+#include "rules/audit.h"
 #include "rules/report.h"
 
 namespace hotstep {
@@ -14,6 +15,11 @@ struct RunResult {
   std::optional<Trace> trace;  // A benchmark has none.
   std::optional<Analysis> analysis;
   std::optional<Report> report;
+  std::optional<AuditSummary> audit;
+
+  // An audit's findings count only where no trace has priced the same syncs.
+  [[nodiscard]] bool audit_has_findings() const { return audit && !(analysis && analysis->has_device()); }
+  [[nodiscard]] Findings findings() const;
 
   // How much longer the call took under the profiler than without, in percent.
   [[nodiscard]] std::optional<double> overhead_pct(Nanos profiled) const;
@@ -29,10 +35,10 @@ struct ModePair {
 struct Dossier {
   std::deque<RunResult> runs;  // Oldest first.
 
-  const Report& add_run(Recording recording, Trace trace, const AnalysisOptions& options = {},
-                        std::int64_t project_steps = 0);
+  RunResult& add_run(Recording recording);
+  const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, std::int64_t project_steps = 0);
 
-  // The newest run with a trace, whose keys stand at the top of the JSON. Null when there is none.
+  // The newest run with a trace or else an audit, whose keys stand at the top of the JSON. Null when there is none.
   [[nodiscard]] const RunResult* main_run() const;
   [[nodiscard]] std::vector<ModePair> mode_pairs() const;
   [[nodiscard]] std::vector<Warning> warnings() const;

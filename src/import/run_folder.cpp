@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/error.h"
+#include "import/audit_facts.h"
 #include "import/json/walk.h"
 #include "import/pipeline_facts.h"
 #include "io/file.h"
@@ -15,7 +18,7 @@ using json::member;
 using json::text_of;
 
 constexpr std::int64_t kNewestVersion = 1;
-constexpr std::size_t kLargestManifest = std::size_t{4} << 20;
+constexpr std::size_t kLargestManifest = std::size_t{16} << 20;
 
 struct Manifest {
   std::string text;
@@ -23,15 +26,17 @@ struct Manifest {
   std::string written;
   std::int64_t rank = -1;
 
-  [[nodiscard]] bool is_of_pipeline() const { return member(text, "pipeline").starts_with('{'); }
+  // Such runs have names of their own, and a report has them all.
+  [[nodiscard]] bool is_named() const {
+    return member(text, "pipeline").starts_with('{') || member(text, "audit").starts_with('{');
+  }
   [[nodiscard]] std::vector<std::string_view> traces() const { return json::items(member(text, "traces")); }
 };
 
 std::optional<Manifest> read_manifest(const std::string& path) {
   const std::string_view name = file_name(path);
   if (!name.starts_with("manifest") || !name.ends_with(".json")) return std::nullopt;
-  std::string bytes(kLargestManifest, '\0');
-  bytes.resize(open_file(path)->read(bytes));
+  const std::string bytes = open_file(path)->read_all(kLargestManifest);
   if (!contains(bytes, "\"hotstep-run\"")) return std::nullopt;
   const std::string text(trim(std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0)));
   const std::optional<std::int64_t> version = json::to_integer(member(text, "version"));
@@ -71,7 +76,8 @@ void add_run(const Manifest& manifest, FolderContent& content) {
   Recording run{.name = text_of(member(member(manifest.text, "options"), "name")),
                 .torch_version = text_of(member(member(manifest.text, "versions"), "torch")),
                 .pipeline = read_pipeline_run(member(manifest.text, "pipeline")),
-                .benchmark = read_benchmark(member(manifest.text, "benchmark"))};
+                .benchmark = read_benchmark(member(manifest.text, "benchmark")),
+                .audit = read_audit(member(manifest.text, "audit"))};
   if (run.benchmark && (!run.pipeline || run.pipeline->calls.empty()))
     throw Error("its manifest is damaged: the benchmark has no timed calls");
   std::string_view best;
@@ -84,7 +90,7 @@ void add_run(const Manifest& manifest, FolderContent& content) {
     }
   }
   if (best.empty()) best = std::exchange(naming, {});
-  if (!run.benchmark) {
+  if (!run.benchmark && (!run.audit || !best.empty())) {
     run.trace = path_of(manifest, best);
     run.warnings = warnings_of(best);
     if (!naming.empty()) run.naming_trace = path_of(manifest, naming);
@@ -98,14 +104,14 @@ FolderContent read_runs(std::vector<Manifest> manifests) {
   // A run of one process and a run of several ranks can share a folder; the later one counts.
   const Manifest* chosen = nullptr;
   for (const Manifest& one : manifests) {
-    if (!one.is_of_pipeline() && (chosen == nullptr || one.rank < 0 || chosen->rank < 0)) chosen = &one;
+    if (!one.is_named() && (chosen == nullptr || one.rank < 0 || chosen->rank < 0)) chosen = &one;
   }
   for (const Manifest& one : manifests) {
-    if (!one.is_of_pipeline() && one.rank >= 0 && one.rank < chosen->rank) chosen = &one;
+    if (!one.is_named() && one.rank >= 0 && one.rank < chosen->rank) chosen = &one;
   }
   FolderContent content;
   for (const Manifest& manifest : manifests) {
-    if (&manifest == chosen || manifest.is_of_pipeline()) {
+    if (&manifest == chosen || manifest.is_named()) {
       add_run(manifest, content);
     } else {
       content.other_traces += manifest.traces().size();

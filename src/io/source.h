@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -33,6 +34,17 @@ class Source {
       filled += got;
     }
     return filled;
+  }
+
+  std::string read_all(std::size_t at_most) {
+    std::string bytes;
+    std::size_t filled = 0;
+    while (filled == bytes.size() && filled < at_most) {
+      bytes.resize(std::min(at_most, std::max<std::size_t>(2 * filled, 1U << 16U)));
+      filled += read(std::span(bytes).subspan(filled));
+    }
+    bytes.resize(filled);
+    return bytes;
   }
 };
 

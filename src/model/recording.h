@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "model/audit.h"
 #include "model/warning.h"
 
 namespace hotstep {
@@ -50,12 +51,13 @@ struct Benchmark {
 
 struct Recording {
   std::string name;
-  std::string trace;         // A path; empty for a benchmark.
+  std::string trace;         // A path; empty for a benchmark or an audit alone.
   std::string naming_trace;  // Of the same work, with stacks. Empty when there is none.
   std::string torch_version;
   std::vector<Warning> warnings;  // What the recorder knew to be missing.
   std::optional<PipelineRun> pipeline;
   std::optional<Benchmark> benchmark;
+  std::optional<Audit> audit;
 };
 
 }  // namespace hotstep

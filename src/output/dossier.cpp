@@ -11,10 +11,10 @@ std::string dossier_json(const Dossier& dossier) {
   json.object({}, [&] {
     write_preamble(json, dossier.warnings());
     const RunResult* const run = dossier.main_run();
-    json.array("findings", [&] {
-      if (run != nullptr) write_findings(json, *run->report);
-    });
-    if (run != nullptr) write_trace_section(json, *run->report);
+    write_findings(json, run != nullptr ? run->findings() : Findings{},
+                   run != nullptr && run->report ? &*run->report : nullptr);
+    if (run != nullptr && run->report) write_trace_section(json, *run->report);
+    if (run != nullptr && run->audit) write_audit(json, *run->audit);
     write_pipeline_runs(json, dossier);
   });
   return json.finish();
@@ -28,11 +28,12 @@ std::string dossier_text(const Dossier& dossier, const TextOptions& options) {
     if (run.report)
       write_report(page, *run.report, recording.trace == "-" ? "standard input" : file_name(recording.trace));
     if (run.report && recording.pipeline) write_profile_facts(page, run);
+    if (run.audit) write_audit(page, *run.audit, run.audit_has_findings(), !run.report);
     if (recording.benchmark && recording.pipeline) write_benchmark(page, *recording.pipeline, *recording.benchmark);
     page.gap();
   }
   for (const ModePair& pair : dossier.mode_pairs()) write_side_by_side(page, pair);
-  if (!options.verbose && dossier.main_run() != nullptr)
+  if (!options.verbose && dossier.main_run() != nullptr && dossier.main_run()->report)
     page.closing_line({"--verbose shows the rest; `hotstep explain RULE` describes a rule.", Tone::kFaint});
   return page.finish();
 }

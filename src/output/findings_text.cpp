@@ -32,32 +32,32 @@ bool is_major(const Finding& finding) {
   return finding.severity == Severity::kHigh || finding.severity == Severity::kMedium;
 }
 
-void write_headline(Page& page, const Report& report, const Finding& finding, std::size_t number) {
-  std::string worth(finding.by_design ? "by design" : "not priced");
-  if (finding.prediction) worth = saving_text(report.analysis.trace, *finding.prediction);
+void write_headline(Page& page, const Report* report, const Finding& finding, std::size_t number) {
+  std::string worth(finding.by_design ? ", by design" : "");
+  if (report != nullptr && !finding.by_design) worth = ", not priced";
+  if (report != nullptr && finding.prediction) worth = ", " + saving_text(report->analysis.trace, *finding.prediction);
   const Severity severity = finding.severity.value_or(Severity::kInfo);
-  page.paragraph(
-      {fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : ", " + worth),
-       tone_of(severity)},
-      fmt::format("{} [{}]", finding.title, finding.rule), kHang);
+  page.paragraph({fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : worth),
+                  tone_of(severity)},
+                 fmt::format("{} [{}]", finding.title, finding.rule), kHang);
 }
 
-void write_details(Page& page, const Report& report, const Finding& finding) {
+void write_details(Page& page, const Report* report, const Finding& finding) {
   const std::string indent(kHang, ' ');
   std::string evidence = finding.evidence;
-  const std::string place = describe(report.analysis.trace, finding.place);
+  const std::string place = finding.site ? describe(*finding.site) : finding.label;
   if (!contains(finding.title + evidence, place) && (page.verbose() || finding.severity != Severity::kInfo)) {
     evidence += fmt::format(" At {}.", place);
   }
-  if (finding.prediction) {
-    if (const std::string split = projection_text(*finding.prediction, report.projection); !split.empty())
+  if (report != nullptr && finding.prediction) {
+    if (const std::string split = projection_text(*finding.prediction, report->projection); !split.empty())
       evidence += " " + split;
-  } else if (page.verbose() || finding.severity != Severity::kInfo) {
+  } else if (report != nullptr && (page.verbose() || finding.severity != Severity::kInfo)) {
     evidence += fmt::format(" Not priced: {}.", finding.unpriced);
   }
   page.paragraph(indent, evidence, kHang);
   page.paragraph({indent + "Fix: ", Tone::kGood}, finding.fix, kHang);
-  if (const std::optional<Site> site = site_of(report.analysis.trace, finding.place); site && page.verbose()) {
+  if (const std::optional<SourceLine>& site = finding.site; site && page.verbose()) {
     page.line(
         {fmt::format("{}{}:{}{}", indent, site->file, site->line, site->exact ? "" : " (where the function starts)"),
          Tone::kFaint});
@@ -86,12 +86,8 @@ void write_closing(Page& page, const Report& report) {
 
 }  // namespace
 
-void write_findings(Page& page, const Report& report) {
-  constexpr std::size_t kInFull = 3;
+void write_finding_list(Page& page, const Findings& findings, const Report* report, std::size_t most_in_full) {
   constexpr std::size_t kAsHeadlines = 3;
-  const Findings& findings = report.findings;
-  page.gap();
-  page.line({findings.empty() ? "No findings." : "Findings, by the time that a fix would save", Tone::kStrong});
   // On one screen, the first few that matter are given in full, and the next few by their headline.
   const bool any_major = std::ranges::any_of(findings, is_major);
   std::size_t in_full = 0;
@@ -100,7 +96,8 @@ void write_findings(Page& page, const Report& report) {
     const Finding& finding = findings[at];
     const bool is_info = finding.severity == Severity::kInfo;
     const bool matters = any_major ? is_major(finding) : at == 0 || is_info;
-    if (page.verbose() || (matters && in_full < kInFull)) {
+    const bool all_fit = report == nullptr && findings.size() <= most_in_full;
+    if (page.verbose() || all_fit || (matters && in_full < most_in_full)) {
       write_headline(page, report, finding, at + 1);
       write_details(page, report, finding);
       ++in_full;
@@ -112,6 +109,12 @@ void write_findings(Page& page, const Report& report) {
   if (const std::size_t hidden = findings.size() - in_full - headlines; hidden > 0) {
     page.line({fmt::format("{}{} more with --verbose", std::string(kHang, ' '), hidden), Tone::kFaint});
   }
+}
+
+void write_findings(Page& page, const Report& report) {
+  page.gap();
+  page.line({report.findings.empty() ? "No findings." : "Findings, by the time that a fix would save", Tone::kStrong});
+  write_finding_list(page, report.findings, &report);
   write_closing(page, report);
 }
 

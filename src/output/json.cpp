@@ -12,31 +12,32 @@ void write_preamble(JsonWriter& json, const std::vector<Warning>& warnings) {
   });
 }
 
+void write_site(JsonWriter& json, const std::optional<SourceLine>& site) {
+  json.optional_object("site", site, [&](const SourceLine& line) {
+    json.field("file", line.file);
+    json.field("line", line.line);
+    json.field_if(!line.function.empty(), "function", line.function);
+    json.field("exact", line.exact);
+  });
+}
+
 void write_place(JsonWriter& json, const Trace& trace, const Place& place) {
-  if (const std::optional<Site> site = site_of(trace, place)) {
-    json.object("site", [&] {
-      json.field("file", site->file);
-      json.field("line", site->line);
-      json.field("function", site->function);
-      json.field("exact", site->exact);
-    });
-  } else {
-    json.field("site", std::nullopt);
-  }
+  write_site(json, site_of(trace, place));
   json.field_if(known(place.label), "label", trace.text(place.label));
 }
 
 namespace {
 
-void write_finding(JsonWriter& json, const Report& report, const Finding& finding) {
-  const Trace& trace = report.analysis.trace;
+void write_finding(JsonWriter& json, const Finding& finding, const Report* report) {
   json.field("rule", finding.rule);
   json.field("severity", name_of(finding.severity.value_or(Severity::kInfo)));
   json.field("title", finding.title);
-  write_place(json, trace, finding.place);
+  write_site(json, finding.site);
+  json.field_if(!finding.label.empty(), "label", finding.label);
   json.field("evidence", finding.evidence);
-  json.field("observed_us", Micros{finding.observed});
-  write_saving(json, trace, finding.prediction, report.projection);
+  json.field_if(finding.is_timed, "observed_us", Micros{finding.observed});
+  report != nullptr ? write_saving(json, report->analysis.trace.wall, finding.prediction, report->projection)
+                    : write_saving(json, 0, {}, {});
   finding.edits.empty() ? json.field("whatif", std::nullopt)
                         : json.strings("whatif", replay::as_arguments(finding.edits));
   json.field_if(!finding.prediction, "unpriced_because", finding.unpriced);
@@ -48,7 +49,7 @@ void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& s
   const Trace& trace = report.analysis.trace;
   write_fidelity(json, trace, summary.fidelity);
   json.object("combined", [&] {
-    write_saving(json, trace, summary.combined, report.projection);
+    write_saving(json, trace.wall, summary.combined, report.projection);
     json.strings("whatif", replay::as_arguments(summary.all_edits));
   });
   json.field_if(report.analysis.has_device(), "device_bound_limit_us", Micros{summary.device_bound_limit});
@@ -58,8 +59,8 @@ void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& s
 
 }  // namespace
 
-void write_findings(JsonWriter& json, const Report& report) {
-  for (const Finding& finding : report.findings) json.object({}, [&] { write_finding(json, report, finding); });
+void write_findings(JsonWriter& json, const Findings& findings, const Report* report) {
+  json.objects("findings", findings, [&](const Finding& finding) { write_finding(json, finding, report); });
 }
 
 void write_trace_section(JsonWriter& json, const Report& report) {

@@ -69,11 +69,12 @@ void write_run(JsonWriter& json, const RunResult& run) {
   json.optional_object("pipeline", recording.pipeline, [&](const PipelineRun& facts) { write_set_up(json, facts); });
   json.optional_object("benchmark", recording.benchmark,
                        [&](const Benchmark& benchmark) { write_benchmark(json, *recording.pipeline, benchmark); });
+  write_findings(json, run.findings(), run.report ? &*run.report : nullptr);
+  if (run.audit) write_audit(json, *run.audit);
   if (!run.report) return;
   const Trace& trace = *run.trace;
   json.field("overhead_pct", run.overhead_pct(trace.wall));
   json.field("stacks_overhead_pct", trace.joined ? run.overhead_pct(trace.joined->naming_wall) : std::nullopt);
-  json.array("findings", [&] { write_findings(json, *run.report); });
   write_trace_section(json, *run.report);
 }
 

@@ -101,10 +101,11 @@ void write_output_difference(Page& page, const OutputDifference& output) {
 void write_heading(Page& page, const RunResult& run) {
   if (!run.recording.pipeline) return;
   const PipelineRun& facts = *run.recording.pipeline;
-  page.paragraph(
-      {fmt::format("== {}, {}: ", facts.name, run.recording.benchmark ? "benchmark" : facts.mode), Tone::kStrong},
-      fmt::format("{}, {}, {} on {}", facts.pipeline_class, facts.model.empty() ? "tiny random weights" : facts.model,
-                  facts.dtype, facts.device));
+  std::string kind = run.recording.benchmark ? "benchmark" : "audit";
+  if (run.report) kind = facts.mode;
+  page.paragraph({fmt::format("== {}, {}: ", facts.name, kind), Tone::kStrong},
+                 fmt::format("{}, {}, {} on {}", facts.pipeline_class,
+                             facts.model.empty() ? "tiny random weights" : facts.model, facts.dtype, facts.device));
 }
 
 void write_profile_facts(Page& page, const RunResult& run) {

@@ -14,12 +14,12 @@ void write_fidelity(JsonWriter& json, const Trace& trace, const replay::Fidelity
   json.field("confidence", std::string_view(fidelity.is_poor() ? "low" : "normal"));
 }
 
-void write_saving(JsonWriter& json, const Trace& trace, const std::optional<replay::Prediction>& prediction,
+void write_saving(JsonWriter& json, Nanos wall, const std::optional<replay::Prediction>& prediction,
                   const std::optional<Projection>& projection) {
   const replay::Prediction value = prediction.value_or(replay::Prediction{});
   const replay::PerCall split = value.split.value_or(replay::PerCall{});
   json.field_if(prediction.has_value(), "saving_us", Micros{value.saving});
-  json.field_if(prediction.has_value(), "saving_pct", percent(value.saving, trace.wall));
+  json.field_if(prediction.has_value(), "saving_pct", percent(value.saving, wall));
   json.field_if(value.split.has_value(), "saving_once_us", Micros{split.once});
   json.field_if(value.split.has_value(), "saving_per_step_us", Micros{split.per_step});
   const std::optional<Nanos> projected = projection ? projection->saving_of(value) : std::nullopt;
@@ -54,7 +54,7 @@ std::string whatif_json(const WhatIf& whatif) {
     json.strings("edits", replay::as_arguments(whatif.edits));
     write_fidelity(json, trace, whatif.fidelity);
     json.field("predicted_us", Micros{whatif.prediction.wall});
-    write_saving(json, trace, whatif.prediction, whatif.projection);
+    write_saving(json, trace.wall, whatif.prediction, whatif.projection);
     write_projection(json, whatif.projection);
     json.strings("notes", whatif.notes);
     write_critical_path(json, trace, whatif.path);

@@ -16,6 +16,9 @@ namespace hotstep {
 // The parts of a result.
 void write_report(Page& page, const Report& report, std::string_view input);
 void write_findings(Page& page, const Report& report);
+// `report` is the one that priced them, if any did.
+void write_finding_list(Page& page, const Findings& findings, const Report* report, std::size_t most_in_full = 3);
+void write_audit(Page& page, const AuditSummary& summary, bool with_findings, bool is_alone);
 void write_measurements(Page& page, const Analysis& analysis);
 void write_critical_path(Page& page, const char* title, const Trace& trace, const replay::CriticalPath& path,
                          std::size_t rows);

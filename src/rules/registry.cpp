@@ -7,9 +7,9 @@ namespace hotstep {
 std::span<const Rule* const> all_rules() {
   using namespace rules;
   static constexpr std::array kRules{
-      &kSyncInLoop,   &kSyncOutsideLoop,   &kInputPipeline,        &kCompileInWindow, &kColdStart,    &kHostOverhead,
-      &kLaunchBound,  &kFragmentedCompile, &kSmallKernels,         &kAllocatorCalls,  &kRepeatedCopy, &kPageableCopy,
-      &kMemoryGrowth, &kSlowFirstStep,     &kExposedCommunication, &kDeviceBound,
+      &kSyncInLoop,   &kSyncOutsideLoop,   &kInputPipeline, &kCompileInWindow,      &kColdStart,    &kHostOverhead,
+      &kLaunchBound,  &kFragmentedCompile, &kSmallKernels,  &kAllocatorCalls,       &kRepeatedCopy, &kRepeatedConstant,
+      &kPageableCopy, &kMemoryGrowth,      &kSlowFirstStep, &kExposedCommunication, &kDeviceBound,
   };
   return kRules;
 }

@@ -15,6 +15,7 @@ extern const Rule kFragmentedCompile;
 extern const Rule kSmallKernels;
 extern const Rule kAllocatorCalls;
 extern const Rule kRepeatedCopy;
+extern const Rule kRepeatedConstant;
 extern const Rule kPageableCopy;
 extern const Rule kMemoryGrowth;
 extern const Rule kSlowFirstStep;

@@ -14,8 +14,11 @@ constexpr std::size_t kMostPriced = 256;
 Findings run_rules(const Analysis& analysis, const Verdict& verdict, const replay::CriticalPath* path) {
   Findings findings;
   for (const Rule* rule : all_rules()) {
+    if (rule->find == nullptr) continue;
     for (Finding& finding : rule->find({analysis.trace, analysis, verdict, path, findings})) {
       finding.rule = rule->id;
+      finding.site = site_of(analysis.trace, finding.place);
+      finding.label = analysis.trace.text(finding.place.label);
       findings.push_back(std::move(finding));
     }
   }
@@ -53,9 +56,7 @@ void rank(Findings& findings, Nanos wall) {
     return finding.least_saving_pct > 0 && percent(at_most, wall) < finding.least_saving_pct;
   });
   for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding, wall));
-  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity);
-  });
+  sort_findings(findings);
 }
 
 void add_edits(replay::Edits& all, const Finding& finding) {

@@ -31,6 +31,12 @@ replay::Edits Evidence::edits_for(replay::Edit::Kind kind, const HostSpans& span
   return edits;
 }
 
+void sort_findings(Findings& findings) {
+  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
+    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity);
+  });
+}
+
 std::string_view name_of(Severity severity) {
   switch (severity) {
     case Severity::kHigh: return "high";

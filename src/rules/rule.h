@@ -14,8 +14,11 @@ enum class Severity : std::uint8_t { kHigh, kMedium, kLow, kInfo };
 
 struct Finding {
   std::string title;
-  Place place;
+  Place place;  // In a trace. Both `site` and `label` are then filled in from it.
+  std::optional<SourceLine> site;
+  std::string label;
   Nanos observed = 0;
+  bool is_timed = true;  // False when the input has no time for it.
   std::string evidence;
   std::string fix;
   replay::Edits edits;   // Take the fault out of the run. Empty when no edit can,
@@ -48,16 +51,35 @@ struct Evidence {
   [[nodiscard]] replay::Edits edits_for(replay::Edit::Kind kind, const HostSpans& spans) const;
 };
 
+struct AuditSummary;
+
+// A rule has a function for each kind of input that can show its fault.
 struct Rule {
   std::string_view id;
   std::string_view what;
   std::string_view why;
   std::string_view fix;
   std::string_view silent;  // The look-alikes that it does not report.
-  Findings (*find)(const Evidence& evidence);
+  Findings (*find)(const Evidence& evidence) = nullptr;
+  Findings (*find_in_audit)(const AuditSummary& audit) = nullptr;
 };
 
 [[nodiscard]] std::span<const Rule* const> all_rules();
+
+// By saving, largest first; those without one last, by severity.
+void sort_findings(Findings& findings);
+
+// The sorted findings of every rule that reads this kind of input.
+template <class Input>
+[[nodiscard]] Findings find_all(Findings (*Rule::*find)(const Input&), const Input& input) {
+  Findings findings;
+  for (const Rule* rule : all_rules()) {
+    if (rule->*find == nullptr) continue;
+    for (Finding& finding : (rule->*find)(input)) findings.emplace_back(std::move(finding)).rule = rule->id;
+  }
+  sort_findings(findings);
+  return findings;
+}
 
 [[nodiscard]] std::string_view name_of(Severity severity);
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "rules/stack.h"
+#include "rules/sync_fixes.h"
 
 namespace hotstep {
 namespace {
@@ -25,15 +26,8 @@ class Advisor {
   // The option that eases a wait which is part of how a feature works.
   [[nodiscard]] std::optional<std::string_view> fix_if_by_design() const {
     if (is_offloading(analysis_, call_)) return kOffloadingFix;
-    const std::string where =
-        lowercase(fmt::format("{} {} {}", name_.file, name_.function, trace_.text(site_.place.label)));
-    if (group_.direction != CopyDirection::kToDevice &&
-        contains_any(where, {"first_block_cache", "teacache", "tea_cache", "mag_cache", "magcache", "easycache",
-                             "cache_dit", "should_skip", "should_compute", "can_use_cache"})) {
-      return "A cache that decides from the data must read it. A cache with a fixed schedule, such as "
-             "PyramidAttentionBroadcast "
-             "or FasterCache, needs no sync.";
-    }
+    const std::string where = fmt::format("{} {} {}", name_.file, name_.function, trace_.text(site_.place.label));
+    if (group_.direction != CopyDirection::kToDevice && is_cache_decision(where)) return kCacheFix;
     const auto is_scaler = [&](StringId name) { return trace_.names[name].file.ends_with("grad_scaler.py"); };
     if (known(trace_.frames.nearest(trace_.frames.innermost_at(call_.thread, call_.start), is_scaler))) {
       return "GradScaler reads its overflow flag on the host. An optimizer with fused=True, or bfloat16, needs no such "
@@ -42,36 +36,20 @@ class Advisor {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::string_view fix() const {
-    if (is_step_lookup())
-      return "Call scheduler.set_begin_index(0) after set_timesteps(), so that it need not search for its step.";
-    if (group_.is_explicit)
-      return "Remove the synchronize call. To time device work, use torch.cuda.Event and read it after the run.";
+  [[nodiscard]] SyncPattern pattern() const {
+    if (looks_up_step()) return SyncPattern::kStepLookup;
+    if (group_.is_explicit) return SyncPattern::kExplicit;
     if (has_op({"aten::nonzero", "aten::index", "aten::index_put_", "aten::where", "aten::masked_select",
                 "aten::_unique2", "aten::unique_dim", "aten::unique_consecutive", "aten::repeat_interleave"})) {
-      return "The result's shape depends on the data. Keep it fixed with torch.where(mask, a, b) or masked_fill, or "
-             "work "
-             "the indices out on the host.";
+      return SyncPattern::kShape;
     }
     const bool reads_scalar = has_op({"aten::item", "aten::_local_scalar_dense"});
-    if (reads_scalar && builds_tensor())
-      return "Use torch.stack(values) in place of torch.tensor(values) on a list of device scalars.";
-    if (group_.direction == CopyDirection::kToDevice) {
-      return builds_tensor()
-                 ? "Build this constant once and keep it on the device, or fill it there with torch.full or torch.ones."
-                 : "Move the tensor to the device once and keep it there, or copy it from pinned memory with "
-                   "non_blocking=True.";
-    }
-    if (has_op({"aten::is_nonzero", "aten::equal", "aten::allclose"})) {
-      return "Python branches on a device value. Select with torch.where, or decide from a value that the host already "
-             "has.";
-    }
-    if (reads_scalar && feeds_size())
-      return "A device value is used as a size. Compute the size on the host, from shapes or arguments.";
-    if (reads_scalar)
-      return "Keep the value on the device, or keep a copy on the host. To log it, collect tensors and read them at "
-             "the end.";
-    return "Keep the data on the device, or copy it to pinned memory with non_blocking=True and read it later.";
+    if (reads_scalar && builds_tensor()) return SyncPattern::kGather;
+    if (group_.direction == CopyDirection::kToDevice)
+      return builds_tensor() ? SyncPattern::kConstant : SyncPattern::kUpload;
+    if (has_op({"aten::is_nonzero", "aten::equal", "aten::allclose"})) return SyncPattern::kBranch;
+    if (reads_scalar) return feeds_size() ? SyncPattern::kSize : SyncPattern::kScalar;
+    return SyncPattern::kDownload;
   }
 
  private:
@@ -80,8 +58,8 @@ class Advisor {
         site_.groups, [&](std::size_t at) { return is_any(trace_.text(analysis_.syncs.groups[at].op), names); });
   }
 
-  [[nodiscard]] bool is_step_lookup() const {
-    if (is_any(name_.function, {"index_for_timestep", "_init_step_index"})) return true;
+  [[nodiscard]] bool looks_up_step() const {
+    if (is_step_lookup(name_.function)) return true;
     const bool in_scheduler = analysis_.phases.list[analysis_.phases.index_at(call_.start)].name == kSchedulerPhase;
     return !known(site_.place.frame) && in_scheduler && has_op({"aten::nonzero"}) &&
            group_.steps <= analysis_.loop.calls();
@@ -193,7 +171,7 @@ Finding sync_finding(const Evidence& evidence, const SyncSite& site) {
     finding.fix = *fix;
     finding.unpriced = "the wait is there by design, and cannot simply be removed";
   } else {
-    finding.fix = advisor.fix();
+    finding.fix = fix_for(advisor.pattern());
     finding.edits = edits_for(evidence, site);
   }
   return finding;

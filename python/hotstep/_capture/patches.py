@@ -92,6 +92,9 @@ class Patches:
     def wrap_attribute(self, owner: Any, name: str, around: Around) -> None:
         self._replace(owner, name, lambda: wrap_attribute(owner, name, around))
 
+    def put(self, owner: Any, name: str, value: Any) -> None:
+        self._replace(owner, name, lambda: value)
+
     def undo(self) -> None:
         """Leaves alone whatever the user has put in a patch's place since."""
         while self._made:

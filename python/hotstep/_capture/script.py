@@ -35,9 +35,9 @@ class Job:
     options: dict[str, Any]
     run_id: str
 
-    def check(self) -> None:
+    def check(self, command: str = "run") -> None:
         if (self.script is None) == (self.module is None):
-            raise CaptureError("name either a script or, with -m, a module; see `hotstep run --help`")
+            raise CaptureError(f"name either a script or, with -m, a module; see `hotstep {command} --help`")
         if self.script is not None and not Path(self.script).is_file():
             raise CaptureError(f"{self.script}: no such script")
         if self.call is not None and self.call < 1:
@@ -153,10 +153,8 @@ def _show_warnings_as_lines() -> None:
     warnings.formatwarning = format_warning
 
 
-def main() -> NoReturn:
-    job = Job(**json.loads(sys.argv[1]))
-    options = Options(**job.options)
-    recorder = CallRecorder(options, RunFolder(options, job.run_id), job.call, job.around) if options.enabled else None
+def run_to_end(job: Job, recorder: CallRecorder | None = None) -> Any:
+    """Returns the script's exit status."""
     _show_warnings_as_lines()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     status: Any = 0
@@ -172,6 +170,14 @@ def main() -> NoReturn:
         # The script is not over while its threads run. This is the interpreter's own way to wait for them.
         with contextlib.suppress(AttributeError, KeyboardInterrupt, SystemExit):
             threading._shutdown()  # type: ignore[attr-defined]
+    return status
+
+
+def main() -> NoReturn:
+    job = Job(**json.loads(sys.argv[1]))
+    options = Options(**job.options)
+    recorder = CallRecorder(options, RunFolder(options, job.run_id), job.call, job.around) if options.enabled else None
+    status = run_to_end(job, recorder)
     if recorder is not None:
         recorder.finish(complete=not status)
     sys.exit(status)

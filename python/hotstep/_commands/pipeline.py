@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from hotstep._capture.errors import CaptureError, require, say
@@ -27,6 +28,7 @@ def _parser() -> Parser:
     add_set_up_flags(parser)
     group = parser.add_argument_group("measuring")
     add_flag(group, "passes", choices=["light", "stacks", "both"], help="the traces to record (default: both)")
+    add_flag(group, "audit", action=argparse.BooleanOptionalAction, default=True, help="find each sync's exact line")
     add_flag(group, "benchmark", action="store_true", help="time calls with no profiler")
     add_flag(group, "num_runs", type=at_least(1), metavar="N", help="timed calls (default: 5; 20 with --against)")
     add_flag(group, "num_warmups", type=at_least(0), default=2, metavar="N", help="calls before that (default: 2)")
@@ -80,21 +82,20 @@ def _jobs(arguments: list[str], flags: argparse.Namespace) -> list[measure.Job]:
             jobs.append(measure.Benchmark(set_ups, flags.num_warmups, runs, flags.against))
         else:
             passes = ["light", "stacks"] if flags.passes in (None, "both") else [flags.passes]
-            jobs += [measure.Profile(set_up, flags.num_warmups, passes) for set_up in set_ups]
+            jobs += [measure.Profile(set_up, flags.num_warmups, passes, flags.audit) for set_up in set_ups]
         if all(one.mode == "eager" for one in set_ups) and any(one.has_compile_flags for one in set_ups):
             say("warning: the compile flags do nothing in eager mode; add --mode compile or --mode both")
     return jobs
 
 
-def main(arguments: list[str]) -> int:
-    flags = _parse(arguments)
-    jobs = _jobs(arguments, flags)
+def run_jobs(jobs: Sequence[measure.Job], output_dir: str) -> tuple[list[Path], int]:
+    """Returns the manifests that were written, and the exit status. One failure does not stop the rest."""
     require("torch")
     require("diffusers")
     manifests: list[Path] = []
     failed = []
     for job in jobs:
-        folder = measure.folder_for(job, flags.output_dir)
+        folder = measure.folder_for(job, output_dir)
         try:
             job.run(folder)
         except CaptureError as error:
@@ -102,7 +103,13 @@ def main(arguments: list[str]) -> int:
             failed.append(job.label)
         if folder.is_written:
             manifests.append(folder.manifest)
-    status = report(manifests, flags) if manifests else 0
     if failed and len(jobs) > 1:
         say(f"{len(failed)} of {len(jobs)} runs failed: {', '.join(failed)}")
-    return 2 if failed else status
+    return manifests, 2 if failed else 0
+
+
+def main(arguments: list[str]) -> int:
+    flags = _parse(arguments)
+    manifests, status = run_jobs(_jobs(arguments, flags), flags.output_dir)
+    reported = report(manifests, flags) if manifests else 0
+    return status or reported

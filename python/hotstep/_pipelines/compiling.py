@@ -56,7 +56,7 @@ def compile_components(pipe: Any, set_up: SetUp) -> Asked:
 def _set_in_inductor(key: str, text: str) -> None:
     from torch._inductor import config
 
-    settings = config.get_config_copy()  # type: ignore[attr-defined]
+    settings = config.get_config_copy()
     if key not in settings:
         close = difflib.get_close_matches(key, settings, 3)
         raise CaptureError(f"--inductor: there is no setting {key}" + (f"; close are {', '.join(close)}" * bool(close)))

@@ -31,6 +31,8 @@ def vae_of(pipe: Any, flag: str) -> Any:
 
 
 def load(set_up: SetUp, device: str) -> Any:
+    if set_up.offload == "sequential" and device == "cpu":
+        raise CaptureError("--offload sequential needs an accelerator: accelerate's hooks fail on the CPU alone")
     pipe = _read_weights(set_up)
     if set_up.offload is None:
         pipe.to(device)

@@ -4,11 +4,12 @@ import contextlib
 import random
 import tempfile
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hotstep._capture.errors import say
+from hotstep._capture.errors import CaptureError, say
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.options import Options
 from hotstep._pipelines.catalog import CATALOG
@@ -24,7 +25,8 @@ Facts = dict[str, Any]
 def _warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
     say(f"{set_up.title}, {set_up.mode}: loading")
     described = worker.ask("describe")
-    say(f"{set_up.title}, {set_up.mode}: warming up" + (", which compiles" if set_up.mode == "compile" else ""))
+    if calls:
+        say(f"{set_up.title}, {set_up.mode}: warming up" + (", which compiles" if set_up.mode == "compile" else ""))
     times = [worker.ask("time_call") for _ in range(calls)]
     worker.ask("reset_peak_memory")
     model = None if set_up.tiny else set_up.model or CATALOG[str(set_up.name)].model
@@ -37,9 +39,10 @@ def _time_call(worker: Worker, facts: Facts) -> None:
     facts["first_call_s"] = facts["first_call_s"] or facts["calls_s"][0]
 
 
-def _end_timing(worker: Worker, facts: Facts) -> None:
+def _end_timing(worker: Worker, facts: Facts, checked: Sequence[str] = ()) -> None:
+    """A second set-up's source trees may hide the first one's, which are `checked` already."""
     facts["peak_memory"] = worker.ask("peak_memory")
-    worker.ask("check_sources")
+    worker.ask("check_sources", trees=[tree for tree in facts["set_up"]["source"] if tree not in checked])
 
 
 def _top_level(facts: Facts) -> Facts:
@@ -51,6 +54,7 @@ class Profile:
     set_up: SetUp
     warmups: int
     passes: list[str]
+    audits: bool = True
 
     @property
     def label(self) -> str:
@@ -78,13 +82,24 @@ class Profile:
             _end_timing(worker, facts)
             first, *later = self.processes(facts["device"]["type"])
             self._do(worker, first[1], facts, folder)
+            # On the CPU, offloading hooks move nothing, so a pretence would see what no GPU run does.
+            if self.audits and not (self.set_up.offload and facts["device"]["type"] == "cpu"):
+                self._audit(worker, folder)
         for set_up, tasks in later:
             with Worker(set_up) as worker:
                 _warm_up(worker, set_up, max(1, self.warmups))
                 self._do(worker, tasks, facts, folder)
 
+    def _audit(self, worker: Worker, folder: RunFolder) -> None:
+        say(f"{self.set_up.title}, {self.set_up.mode}: auditing its syncs")
+        try:
+            folder.facts["audit"] = worker.ask("audit")
+        except CaptureError as error:
+            say(f"warning: the audit failed, so the report has none: {error}")
+        folder.write()
+
     def _do(self, worker: Worker, tasks: list[str], facts: Facts, folder: RunFolder) -> None:
-        folder.facts = _top_level(facts)
+        folder.facts |= _top_level(facts)
         for task in tasks:
             if task == "components":
                 facts["components"] = worker.ask("components")
@@ -140,7 +155,7 @@ class Benchmark:
                 for worker, facts in order.sample(pairs, len(pairs)):
                     _time_call(worker, facts)
             for worker, facts in pairs:
-                _end_timing(worker, facts)
+                _end_timing(worker, facts, self.set_ups[0].source if results else ())
                 if results:
                     facts["output"] = worker.ask("compare_output", path=output)
                 elif len(self.set_ups) > 1:
@@ -151,7 +166,23 @@ class Benchmark:
                 results.append(facts)
 
 
-Job = Profile | Benchmark
+@dataclass(frozen=True)
+class Audit:
+    set_up: SetUp
+    allow: list[str]
+
+    @property
+    def label(self) -> str:
+        return f"{self.set_up.title}.audit"
+
+    def run(self, folder: RunFolder) -> None:
+        with Worker(self.set_up) as worker:
+            facts = _warm_up(worker, self.set_up, 0)
+            folder.facts = _top_level(facts) | {"audit": worker.ask("audit", allow=self.allow)}
+        folder.write()
+
+
+Job = Profile | Benchmark | Audit
 
 
 def folder_for(job: Job, output_dir: str) -> RunFolder:

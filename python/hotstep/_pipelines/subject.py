@@ -4,13 +4,14 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from hotstep._audit.auditor import Auditor
 from hotstep._capture import devices
 from hotstep._capture.errors import CaptureError
 from hotstep._capture.folder import loaded_versions
@@ -75,6 +76,21 @@ class Subject:
     def components(self) -> list[dict[str, Any]]:
         return compiling.check_components(self._pipe, self._asked, self._device, self._next_call())
 
+    def audit(self, allow: Sequence[str] = ()) -> dict[str, Any]:
+        auditor = Auditor([self._pipe], allow)
+        if auditor.pretends and self._set_up.offload:
+            raise CaptureError("--offload can be audited only on a device, or in a script that offloads to cuda")
+        auditor.start()
+        try:
+            if auditor.pretends or self._output is None:  # The first call on a device fills caches.
+                self._next_call("cuda" if auditor.pretends else None)()
+            call = self._next_call("cuda" if auditor.pretends else None)
+            auditor.begin_anew()
+            call()
+        finally:
+            facts = auditor.stop()
+        return facts
+
     def has_compiled(self) -> bool:
         return compiling.has_compiled()
 
@@ -84,20 +100,20 @@ class Subject:
     def compare_output(self, path: str) -> dict[str, Any]:
         return calling.difference(np.load(path), calling.numbers_in(self._output))
 
-    def check_sources(self) -> None:
+    def check_sources(self, trees: list[str]) -> None:
         """Comparing a tree with itself by mistake would look like a change that does nothing."""
         files = [Path(file) for module in list(sys.modules.values()) if (file := vars(module).get("__file__"))]
-        for tree in self._set_up.source:
+        for tree in trees:
             folder = Path(tree).resolve()
             if not any(
                 file.is_relative_to(folder) and "site-packages" not in file.parts[len(folder.parts) :] for file in files
             ):
                 raise CaptureError(f"--source {tree}: nothing was imported from it")
 
-    def _next_call(self) -> Callable[[], None]:
+    def _next_call(self, place: str | None = None) -> Callable[[], None]:
         self._output = None
         torch.manual_seed(self._set_up.seed)
-        arguments = self._arguments | {"generator": calling.generator(self._set_up, self._place)}
+        arguments = self._arguments | {"generator": calling.generator(self._set_up, place or self._place)}
 
         def call() -> None:
             self._output = self._pipe(**arguments)

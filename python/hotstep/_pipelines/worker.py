@@ -17,13 +17,14 @@ from hotstep._pipelines.set_up import SetUp
 from hotstep._process import describe_signal, python_running
 
 QUIET = {"KINETO_LOG_LEVEL": "6", "TORCH_CPP_LOG_LEVEL": "ERROR", "TOKENIZERS_PARALLELISM": "false"}
+QUIET_WHEN_TINY = {"TRANSFORMERS_VERBOSITY": "error", "DIFFUSERS_VERBOSITY": "error"}
 
 
 class Worker:
     def __init__(self, set_up: SetUp) -> None:
         trees = [Path(tree).resolve() for tree in reversed(set_up.source)]
         roots = [str(tree / "src" if (tree / "src").is_dir() else tree) for tree in trees]
-        environment = QUIET | dict(os.environ)
+        environment = QUIET | (QUIET_WHEN_TINY if set_up.tiny else {}) | dict(os.environ)
         if roots:
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
         command = python_running(__name__, json.dumps(asdict(set_up)))

@@ -57,7 +57,12 @@ Insight look_inside(const Evidence& evidence, const IdleCode& code) {
   std::map<StringId, Nanos> by_site;
   locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
     by_site[place.frame] += piece.length();
-    if (2 * by_site[place.frame] > code.longest.length()) insight.hottest = place.frame;
+    if (2 * by_site[place.frame] <= code.longest.length() || !known(place.frame)) return;
+    // A comprehension is known by the function that holds it.
+    const SpanId named = trace.frames.nearest(
+        trace.frames.innermost_at(locator.main_thread(), piece.start),
+        [&](StringId name) { return trace.names[name].editable && !trace.names[name].function.starts_with('<'); });
+    insight.hottest = known(named) ? trace.frames.name[named] : place.frame;
   });
   return insight;
 }

@@ -1,3 +1,4 @@
+#include "rules/audit.h"
 #include "rules/registry.h"
 #include "rules/sync_sites.h"
 
@@ -7,6 +8,14 @@ namespace {
 Findings find(const Evidence& evidence) {
   Findings findings;
   for (const SyncSite& site : sync_sites(evidence, true)) findings.push_back(sync_finding(evidence, site));
+  return findings;
+}
+
+Findings find_in_audit(const AuditSummary& summary) {
+  Findings findings;
+  for (const AuditedLine& line : summary.syncs) {
+    if (line.first().in_loop && !line.first().allowed) findings.push_back(finding_on(summary, line));
+  }
   return findings;
 }
 
@@ -28,6 +37,7 @@ const Rule kSyncInLoop{
         "The same operators on host tensors, non-blocking copies, waits between streams, and the profiler's closing "
         "sync.",
     .find = find,
+    .find_in_audit = find_in_audit,
 };
 
 }  // namespace hotstep::rules

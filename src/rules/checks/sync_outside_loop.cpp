@@ -1,3 +1,4 @@
+#include "rules/audit.h"
 #include "rules/registry.h"
 #include "rules/sync_sites.h"
 
@@ -61,6 +62,19 @@ Findings find(const Evidence& evidence) {
   return findings;
 }
 
+// Moving weights, inputs and results is what a program does outside its loop.
+Findings find_in_audit(const AuditSummary& summary) {
+  using enum SyncPattern;
+  Findings findings;
+  for (const AuditedLine& line : summary.syncs) {
+    const AuditedCall& call = line.first();
+    const bool steers =
+        std::ranges::count(std::array{kBranch, kSize, kIndex, kGather, kShape, kStepLookup}, line.pattern) > 0;
+    if (!call.in_loop && !call.allowed && (steers || call.compiled)) findings.push_back(finding_on(summary, line));
+  }
+  return findings;
+}
+
 }  // namespace
 
 const Rule kSyncOutsideLoop{
@@ -73,8 +87,10 @@ const Rule kSyncOutsideLoop{
         "through all of the host's work.",
     .fix = "Compute sizes and branch conditions on the host, and upload constants without blocking.",
     .silent =
-        "A wait that fetches a result, and an upload or explicit synchronize that is worth under 0.5% of the run.",
+        "A wait that fetches a result, and an upload or explicit synchronize that is worth under 0.5% of the run. In "
+        "an audit, any plain read or copy: it is listed, but is no finding.",
     .find = find,
+    .find_in_audit = find_in_audit,
 };
 
 }  // namespace hotstep::rules

@@ -1,0 +1,1 @@
+"""Finds host-device syncs by watching torch's calls. docs/audit.md describes the method."""

@@ -1,0 +1,84 @@
+"""What the audit needs to know about a function, worked out once from its code."""
+
+import dis
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType, FrameType
+
+import torch
+
+TORCH = str(Path(torch.__file__).parent)
+HOTSTEP = str(Path(__file__).parents[1])
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+OFFLOADING_FILES = ("accelerate/hooks.py", "accelerate/utils/modeling.py", "comfy/model_management.py")
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    offsets: range
+
+
+def _loops_in(code: CodeType) -> list[Loop]:
+    """Outermost first. Bytecode serves where there is no source, and tells a loop's header from its body."""
+    instructions = list(dis.get_instructions(code))
+    ends = {one.offset: one.argval for one in instructions if one.opname == "FOR_ITER"}
+    for_loops = set(ends) | {offset - 2 for offset in ends}  # A long loop starts with an EXTENDED_ARG.
+    for at, one in enumerate(instructions):
+        jumps_back = one.opcode in (*dis.hasjrel, *dis.hasjabs) and one.argval <= one.offset
+        # From Python 3.12 an exception's handler lies at the end of the function, and jumps back.
+        leaves_handler = "NO_INTERRUPT" in one.opname or (
+            sys.version_info >= (3, 12) and any(before.opname == "POP_EXCEPT" for before in instructions[at - 4 : at])
+        )
+        if jumps_back and one.argval not in for_loops and not leaves_handler:
+            ends[one.argval] = one.offset + 1
+    return [Loop(range(start, ends[start])) for start in sorted(ends)]
+
+
+def _is_editable(frame: FrameType) -> bool:
+    file = frame.f_code.co_filename
+    if file.startswith("<"):
+        return frame.f_globals.get("__name__") == "__main__"
+    is_standard = file.startswith(STANDARD_LIBRARY) and "-packages" not in file
+    return not (is_standard or file.startswith((f"{TORCH}/", f"{HOTSTEP}/")) or "/triton/" in file)
+
+
+def _compiles(frame: FrameType) -> bool | None:
+    """True for torch.compile's wrapper, and False for the one that turns compiling off again."""
+    code = frame.f_code
+    if not code.co_filename.endswith("_dynamo/eval_frame.py") or code.co_name not in ("compile_wrapper", "_fn"):
+        return None
+    return type(frame.f_locals.get("self")).__name__ != "DisableContext"
+
+
+class Code:
+    def __init__(self, frame: FrameType) -> None:
+        self.code = frame.f_code
+        self.file, self.function = self.code.co_filename, self.code.co_name
+        self.is_editable = _is_editable(frame)
+        self.compiles = _compiles(frame)
+        self.calls_module = self.function.endswith("_call_impl") and self.file.startswith(TORCH)
+        owner = frame.f_locals.get("self") if self.function == "step" else None
+        self.steps_scheduler = hasattr(owner, "set_timesteps")
+        self.steps_optimizer = isinstance(owner, torch.optim.Optimizer)
+        names = f"{Path(self.file).name} {self.function}"
+        self.offloads = "offload" in names or "onload" in names or self.file.endswith(OFFLOADING_FILES)
+        self._loops = (
+            _loops_in(self.code) if self.is_editable and not self.function.endswith(("comp>", "expr>")) else []
+        )
+        self._loops_at: dict[int, tuple[Loop, ...]] = {}
+
+    def loops_at(self, offset: int) -> tuple[Loop, ...]:
+        if offset not in self._loops_at:
+            self._loops_at[offset] = tuple(loop for loop in self._loops if offset in loop.offsets)
+        return self._loops_at[offset]
+
+
+class Codes:
+    def __init__(self) -> None:
+        self._known: dict[int, Code] = {}
+
+    def of(self, frame: FrameType) -> Code:
+        known = self._known.get(id(frame.f_code))
+        return known or self._known.setdefault(id(frame.f_code), Code(frame))

@@ -1,0 +1,127 @@
+"""Finds the main loop and counts its steps, from the Python stacks of the calls that touch the device."""
+
+import threading
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from types import FrameType
+
+from hotstep._audit.code import Code, Codes, Loop
+
+# A loop with less than this share of the busiest loop's calls is set-up.
+LEAST_SHARE = 0.2
+Level = tuple[FrameType, int, Code]
+
+
+@dataclass
+class _Tally:
+    calls: int = 0
+    entries: int = 0
+    is_layers: bool = False  # It runs inside a module.
+    outer: Loop | None = None
+    # For each instruction directly in the loop: how often it surely began anew, and how often it may have.
+    sure_runs: Counter[int] = field(default_factory=Counter)
+    runs: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def iterations(self) -> int:
+        """Python runs an instruction once an iteration, though one such as sum() can make many calls."""
+        return max((self.sure_runs if len(self.runs) > 1 else self.runs).values(), default=0)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[Level] = []
+
+
+class LoopFinder:
+    def __init__(self) -> None:
+        self.calls = 0
+        self.saw_compiled = False
+        self._codes = Codes()
+        self._outside: set[Loop] = set()
+        self._thread = _Thread()
+        self._tallies: dict[Loop, _Tally] = defaultdict(_Tally)
+        self._scheduler_steps: Counter[tuple[Loop, ...]] = Counter()
+        self._optimizer_steps: Counter[tuple[Loop, ...]] = Counter()
+
+    def start_at(self, frame: FrameType | None) -> None:
+        """Loops that are already running, such as a test runner's, hold the whole audit and are none of its own."""
+        while frame is not None:
+            self._outside |= set(self._codes.of(frame).loops_at(frame.f_lasti))
+            frame = frame.f_back
+
+    def note_call(self, frame: FrameType | None) -> tuple[list[Level], tuple[Loop, ...]]:
+        """Returns the stack and its loops, outermost first."""
+        stack: list[Level] = []
+        while frame is not None:
+            stack.append((frame, frame.f_lasti, self._codes.of(frame)))
+            frame = frame.f_back
+        stack.reverse()
+        before, self._thread.stack = self._thread.stack, stack
+        self.calls += 1
+        loops: list[Loop] = []
+        in_module = in_step = False
+        for depth, (frame, offset, code) in enumerate(stack):
+            is_new = depth >= len(before) or before[depth][0] is not frame
+            if code.steps_scheduler or code.steps_optimizer:
+                steps = self._scheduler_steps if code.steps_scheduler else self._optimizer_steps
+                steps[tuple(loops)] += is_new and not in_step
+                in_step = True
+            in_module |= code.calls_module
+            self.saw_compiled |= bool(code.compiles)
+            here = [loop for loop in code.loops_at(offset) if loop not in self._outside]
+            for loop in here:
+                tally = self._tallies[loop]
+                tally.calls += 1
+                tally.entries += is_new or before[depth][1] not in loop.offsets
+                tally.is_layers, tally.outer = in_module, loops[-1] if loops else None
+                loops.append(loop)
+            if here:
+                arrived = is_new or before[depth][1] != offset
+                callee, _, callee_code = stack[depth + 1]
+                callee_is_new = depth + 1 >= len(before) or before[depth + 1][0] is not callee
+                tally.sure_runs[offset] += arrived or (
+                    callee_is_new and (callee_code.is_editable or callee_code.calls_module)
+                )
+                tally.runs[offset] += arrived or callee_is_new
+        return stack, tuple(loops)
+
+    def release(self) -> None:
+        self._thread = _Thread()
+
+    def main_loops(self) -> tuple[dict[Loop, int], str | None]:
+        """Each with its number of steps, and what showed them."""
+        around_scheduler: dict[Loop, int] = {}
+        for loops, steps in self._scheduler_steps.items():
+            # A modular pipeline steps its scheduler from a loop over blocks, inside the loop over steps.
+            fitting = (one for one in reversed(loops) if 0 < self._tallies[one].iterations <= steps)
+            if (loop := next(fitting, loops[-1] if loops else None)) is not None:
+                around_scheduler[loop] = self._tallies[loop].iterations or steps
+        if around_scheduler:
+            return around_scheduler, "scheduler"
+        if found := {
+            loops[-1]: max(steps, self._tallies[loops[-1]].iterations)
+            for loops, steps in self._optimizer_steps.items()
+            if loops
+        }:
+            return found, "optimizer"
+        found = self._busiest()
+        return found, "loop" if found else None
+
+    def _busiest(self) -> dict[Loop, int]:
+        def repeats(tally: _Tally) -> bool:
+            return tally.iterations > tally.entries and not tally.is_layers
+
+        def lies_in_one_that_repeats(tally: _Tally) -> bool:
+            seen = set()
+            while tally.outer is not None and tally.outer not in seen:  # A recursive function holds its own loop.
+                seen.add(tally.outer)
+                if repeats(tally := self._tallies[tally.outer]):
+                    return True
+            return False
+
+        outermost = {
+            loop: one for loop, one in self._tallies.items() if repeats(one) and not lies_in_one_that_repeats(one)
+        }
+        most = max((one.calls for one in outermost.values()), default=0)
+        return {loop: one.iterations for loop, one in outermost.items() if one.calls >= LEAST_SHARE * most}

@@ -1,0 +1,171 @@
+"""Stands in for torch.cuda, generators, autocast and checkpoints, while CPU tensors pose as device tensors."""
+
+import contextlib
+import functools
+import sys
+import time
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from hotstep._audit.code import TORCH
+from hotstep._audit.placement import CUDA, Placement
+from hotstep._audit.pretend import Pretence, as_device
+from hotstep._capture.patches import Patches
+
+MEMORY = 80 << 30
+PROPERTIES = SimpleNamespace(
+    name="pretended GPU", major=8, minor=0, total_memory=MEMORY, multi_processor_count=108, gcnArchName=""
+)
+# Libraries that remember whether there is a GPU.
+CACHING_MODULES = ("diffusers.utils.torch_utils", "transformers.utils.import_utils", "accelerate.utils.environment")
+
+
+def _nothing(*_: Any, **__: Any) -> None:
+    pass
+
+
+class Event:
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self._time = 0.0
+
+    def record(self, stream: Any = None) -> None:
+        self._time = time.perf_counter()
+
+    def elapsed_time(self, end_event: "Event") -> float:
+        return 1000 * (end_event._time - self._time)
+
+    def query(self) -> bool:
+        return True
+
+    wait = synchronize = _nothing
+
+
+class Stream(contextlib.nullcontext):  # type: ignore[type-arg]
+    device = CUDA
+    cuda_stream = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__(self)
+
+    def record_event(self, event: Event | None = None) -> Event:
+        (event := event or Event()).record()
+        return event
+
+    def query(self) -> bool:
+        return True
+
+    wait_event = wait_stream = synchronize = _nothing
+
+
+def _generator_class(real: Any) -> type:
+    class Kind(type(real)):  # type: ignore[misc]
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real)
+
+    class Generator(real, metaclass=Kind):  # type: ignore[misc]
+        def __new__(cls, device: Any = "cpu") -> Any:
+            asked = as_device(device)
+            return super().__new__(cls, "cpu") if asked and asked.type == "cuda" else real(device)
+
+        def __init__(self, device: Any = "cpu") -> None:
+            pass
+
+        @property
+        def device(self) -> torch.device:
+            return CUDA
+
+    return Generator
+
+
+def _is_asked_by_torch() -> bool:
+    """torch itself would go on to start the driver. Only its gradient scaler must believe in the device."""
+    file = sys._getframe(2).f_code.co_filename
+    return file.startswith(f"{TORCH}/") and "/amp/" not in file
+
+
+def _answers(default_stream: Stream) -> dict[str, Any]:
+    values = {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "current_device_index": 0,
+        "current_accelerator": torch.device("cuda"),
+        "is_bf16_supported": True,
+        "is_current_stream_capturing": False,
+        "get_device_name": PROPERTIES.name,
+        "get_device_capability": (PROPERTIES.major, PROPERTIES.minor),
+        "get_device_properties": PROPERTIES,
+        "mem_get_info": (MEMORY, MEMORY),
+        "current_stream": default_stream,
+        "default_stream": default_stream,
+        "stream": contextlib.nullcontext(),
+        "device": contextlib.nullcontext(),
+        "memory_summary": "",
+    }
+    values |= dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), 0)
+    values |= dict.fromkeys(("init", "set_device", "set_device_index", "set_stream", "synchronize", "empty_cache"))
+    values |= dict.fromkeys(("ipc_collect", "reset_peak_memory_stats", "reset_max_memory_allocated", "set_rng_state"))
+    return values | dict.fromkeys(("set_per_process_memory_fraction", "set_sync_debug_mode"))
+
+
+def forget_cached_answers() -> None:
+    for module in filter(None, map(sys.modules.get, CACHING_MODULES)):
+        for name, value in list(vars(module).items()):
+            if any(word in name for word in ("cuda", "gpu", "device")) and hasattr(value, "cache_clear"):
+                value.cache_clear()
+
+
+def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
+    def answering(real: Callable[..., Any], name: str, value: Any) -> Callable[..., Any]:
+        is_probe = name in ("is_available", "device_count", "current_accelerator")
+
+        @functools.wraps(real, updated=())
+        def answer(*args: Any, **kwargs: Any) -> Any:
+            # `from torch.cuda import ...` can keep this beyond the audit.
+            return real(*args, **kwargs) if not pretence.active or (is_probe and _is_asked_by_torch()) else value
+
+        return answer
+
+    for module in filter(None, (torch.cuda, getattr(torch, "accelerator", None))):
+        for name, value in _answers(Stream()).items():
+            if hasattr(module, name):
+                patches.put(module, name, answering(getattr(module, name), name, value))
+    for name, stand_in in {"Event": Event, "Stream": Stream, "get_rng_state": lambda *_: torch.get_rng_state()}.items():
+        patches.put(torch.cuda, name, stand_in)
+    for name in ("range_push", "range_pop", "mark"):
+        patches.put(torch.cuda.nvtx, name, _nothing)
+    patches.put(torch, "Generator", _generator_class(torch.Generator))
+    _redirect_autocast(patches)
+    _redirect_checkpoints(patches, placement)
+    forget_cached_answers()
+
+
+def _redirect_autocast(patches: Patches) -> None:
+    make = torch.autocast.__init__
+
+    def on_cpu(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        if device_type.startswith("cuda"):
+            device_type, dtype = "cpu", dtype or torch.float16
+        make(self, device_type, dtype, *args, **kwargs)
+
+    def asking_cpu(real: Callable[[str], Any]) -> Callable[..., Any]:
+        return lambda device_type="cuda": real("cpu" if device_type == "cuda" else device_type)
+
+    patches.put(torch.autocast, "__init__", on_cpu)
+    for name in ("is_autocast_enabled", "get_autocast_dtype") if hasattr(torch, "get_autocast_dtype") else ():
+        patches.put(torch, name, asking_cpu(getattr(torch, name)))
+
+
+def _redirect_checkpoints(patches: Patches, placement: Placement) -> None:
+    restore: Any = torch.serialization.default_restore_location
+
+    def restore_on_cpu(storage: Any, location: str) -> Any:
+        if not location.startswith("cuda"):
+            return restore(storage, location)
+        placement.put(getattr(storage, "_untyped_storage", storage), as_device(location) or CUDA)
+        return storage
+
+    patches.put(torch.serialization, "default_restore_location", restore_on_cpu)

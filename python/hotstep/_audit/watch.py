@@ -1,0 +1,204 @@
+"""Recognises the torch calls that make the host wait for a CUDA device. It sees real and pretended devices alike."""
+
+import ctypes
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from hotstep._audit.ledger import Event, Ledger
+from hotstep._audit.placement import Placement, tensors_in
+from hotstep._audit.pretend import CONSTRUCTORS, MOVES
+
+LARGEST_HASHED_BYTES = 64 << 20
+ITEM = "aten::item"
+# Calls that wait once, whatever they run inside.
+WHOLE_CALLS = {
+    "__repr__": Event("aten::to", "print"),
+    "__format__": Event(ITEM, "print"),
+    "tolist": Event("aten::to", "download"),
+    "numpy": Event("aten::to", "download"),
+    "__array__": Event("aten::to", "download"),
+}
+# These check their arguments on the CPU alone.
+QUIET_ON_A_DEVICE = ("one_hot", "quantile", "nanquantile")
+SCALAR_READS = {
+    **dict.fromkeys(("item", "__float__", "__int__", "__complex__"), Event(ITEM, "scalar")),
+    **dict.fromkeys(("__bool__", "is_nonzero", "__contains__"), Event("aten::is_nonzero", "branch")),
+    **dict.fromkeys(("__index__", "__getitem__", "__setitem__"), Event(ITEM, "index")),
+    "allclose": Event("aten::allclose", "branch"),
+}
+OPERATORS = {
+    **dict.fromkeys(("nonzero", "masked_select", "bincount", "_unique", "_unique2", "_to_sparse"), "shape"),
+    **dict.fromkeys(("unique_dim", "unique_consecutive", "unique_dim_consecutive"), "shape"),
+    **dict.fromkeys(("equal", "allclose"), "branch"),
+    **dict.fromkeys(("_linalg_check_errors", "_linalg_eigh", "_linalg_svd", "linalg_eig", "linalg_lstsq"), "linalg"),
+    **dict.fromkeys(("_linalg_eigvals", "linalg_pinv", "linalg_matrix_exp", "cholesky", "cholesky_inverse"), "linalg"),
+}
+# Each reads the argument at this position as a number, or to check it.
+READ_ARGUMENTS = {"masked_fill": 2, "masked_fill_": 2, "index_fill": 3, "index_fill_": 3, "normal": 1}
+INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
+
+
+class _Call(threading.local):
+    def __init__(self) -> None:
+        self.name = ""
+        self.events: dict[Any, Event] | None = None  # Keyed so that one value, read twice by torch, counts once.
+
+
+def _is_non_blocking(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return bool(kwargs.get("non_blocking", next((one for one in args if isinstance(one, bool)), False)))
+
+
+def _content_of(tensor: torch.Tensor) -> tuple[int, int] | None:
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        size = tensor.numel() * tensor.element_size()
+        if size > LARGEST_HASHED_BYTES or tensor.layout != torch.strided or type(tensor) is not torch.Tensor:
+            return None
+        plain = (
+            tensor.detach().cpu().resolve_conj().resolve_neg().flatten().clone(memory_format=torch.contiguous_format)
+        )
+        return hash(ctypes.string_at(plain.data_ptr(), size)), size
+
+
+@functools.cache
+def _is_composite(operator: Any) -> bool:
+    """Inference mode skips the layer at which torch takes such operators as item() and where() apart."""
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, operator.name())
+    return operator.namespace == "aten" and has_kernel("CompositeImplicitAutograd") and not has_kernel("CPU")
+
+
+class Watcher:
+    def __init__(self, placement: Placement) -> None:
+        self.ledger: Ledger | None = None  # Nothing is recorded without one.
+        self._placement = placement
+        self._call = _Call()
+
+    def function_mode(self) -> TorchFunctionMode:
+        return _Functions(self)
+
+    def dispatch_mode(self) -> TorchDispatchMode:
+        return _Operators(self)
+
+    def note(self, event: Event, key: Any = None) -> None:
+        if self._call.events is not None:
+            self._call.events.setdefault(key or event.direction, event)
+        elif self.ledger is not None:
+            self.ledger.note_call([event])
+
+    def outside_any_call(self, function: Callable[[], Any]) -> Any:
+        return self._within("", None, function)
+
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        name, ledger = getattr(function, "__name__", ""), self.ledger
+        if ledger is None or name in ("__get__", "__set__"):
+            return function(*args, **kwargs)
+        seen: dict[Any, Event] = {}
+        result = self._within(name, seen, lambda: function(*args, **kwargs))
+        if any(map(self._placement.on_device, tensors_in((result, *args, *kwargs.values())))):
+            events = self._events_of(name, args, kwargs, result)
+            ledger.note_call(list(seen.values()) if events is None else events)
+        return result
+
+    def _within(self, name: str, events: dict[Any, Event] | None, function: Callable[[], Any]) -> Any:
+        call = self._call
+        outer = call.name, call.events
+        call.name, call.events = name, events
+        try:
+            return function()
+        finally:
+            call.name, call.events = outer
+
+    def _events_of(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> list[Event] | None:
+        """None where the operators inside the call have the answer."""
+        if name in WHOLE_CALLS:
+            return [WHOLE_CALLS[name]] * (args[0].numel() > 0)
+        if name in QUIET_ON_A_DEVICE:
+            counts_classes = name == "one_hot" and kwargs.get("num_classes", (*args, -1)[1]) == -1
+            return [Event("aten::one_hot", "shape")] * counts_classes
+        if name in MOVES and args:
+            return self._copy("aten::to", args[0], result, blocks=not _is_non_blocking(args, kwargs))
+        if name == "copy_":
+            source = args[1] if len(args) > 1 else kwargs.get("src", kwargs.get("other"))
+            return self._copy("aten::copy_", source, args[0], blocks=not _is_non_blocking(args[2:], kwargs))
+        if name not in CONSTRUCTORS:
+            return None
+        data = (*args[name == "new_tensor" :], kwargs.get("data"))[0]
+        if isinstance(data, torch.Tensor):
+            return self._copy("aten::to", data, result)
+        reads = [Event(ITEM, "gather")] * sum(map(self._placement.on_device, tensors_in([data])))
+        if not self._placement.on_device(result) or result.numel() == 0:
+            return reads
+        return [*reads, Event("aten::to", "gather" if reads else "constant", "to-device", content=_content_of(result))]
+
+    def _copy(self, op: str, source: Any, target: Any, *, blocks: bool = True, pattern: str = "upload") -> list[Event]:
+        if self._placement.on_device(source) and self._placement.on_host(target) and blocks and source.numel() > 0:
+            return [Event(op, "download")]
+        if self._placement.on_host(source) and self._placement.on_device(target) and source.numel() > 0:
+            return [Event(op, pattern, "to-device", blocks, _content_of(source))]
+        return []
+
+    def look_at(self, operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        name, on_device = operator.overloadpacket.__name__, self._placement.on_device
+        if name == "_local_scalar_dense":
+            if on_device(args[0]):
+                self.note(SCALAR_READS.get(self._call.name, Event(ITEM, "size")), ("scalar", args[0].data_ptr()))
+        elif name in OPERATORS:
+            if any(map(on_device, args)):
+                self.note(Event(f"aten::{self._call.name if OPERATORS[name] == 'linalg' else name}", OPERATORS[name]))
+        elif name in READ_ARGUMENTS:
+            if any(map(on_device, args[READ_ARGUMENTS[name] :][:1])):
+                self.note(Event(f"aten::{name}", "scalar"))
+        elif name == "repeat_interleave":
+            if len(args) == 1 and on_device(args[0]) and kwargs.get("output_size") is None:
+                self.note(Event("aten::repeat_interleave", "shape"))
+        elif name in INDEXING and on_device(args[0]):
+            self._look_at_indexing(name, args)
+        elif name == "copy_" and self._call.name == "__setitem__":
+            for event in self._copy("aten::copy_", args[1], args[0], pattern="assign"):
+                self.note(event)
+
+    def _look_at_indexing(self, name: str, args: tuple[Any, ...]) -> None:
+        indices = list(tensors_in(args[1]))
+        masks = [one for one in indices if one.dtype in (torch.bool, torch.uint8)]
+        host_value = name != "index" and self._placement.on_host(args[2])
+        if (
+            host_value
+            and len(indices) == len(masks) == 1
+            and self._placement.on_device(masks[0])
+            and not any(args[3:4])
+        ):
+            return  # torch turns this into masked_fill_.
+        if any(map(self._placement.on_device, masks)):
+            self.note(Event(f"aten::{name}", "shape"))
+        for index in filter(self._placement.on_host, indices):
+            self.note(Event(f"aten::{name}", "host-index", "to-device", content=_content_of(index)), id(index))
+        if host_value:
+            self.note(Event(f"aten::{name}", "assign", "to-device"))
+
+
+class _Functions(TorchFunctionMode):
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def __torch_function__(self, function: Any, _: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        return self._watcher.call(function, args, kwargs or {})
+
+
+class _Operators(TorchDispatchMode):
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._watcher = watcher
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        with torch._C.DisableTorchFunction():
+            if _is_composite(operator):
+                with self:
+                    return operator._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+            self._watcher.look_at(operator, args, kwargs)
+            return operator(*args, **kwargs)

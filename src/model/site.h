@@ -1,0 +1,22 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+namespace hotstep {
+
+// A line of the user's program, from any kind of input.
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+  std::string function;  // Empty when the input does not say.
+  bool exact = true;     // False when `line` is only the function's first line.
+
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+// "function (file.py:12)"
+[[nodiscard]] std::string describe(const SourceLine& site);
+
+}  // namespace hotstep

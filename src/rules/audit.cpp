@@ -1,0 +1,115 @@
+#include "rules/audit.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/stack.h"
+#include "rules/sync_fixes.h"
+
+namespace hotstep {
+namespace {
+
+void advise(AuditedLine& line) {
+  const AuditedCall& call = line.first();
+  const SourceLine site = call.site.value_or(SourceLine{});
+  line.pattern = is_step_lookup(site.function) ? SyncPattern::kStepLookup : call.pattern;
+  if (line.pattern == SyncPattern::kUpload && line.constant_count == line.count) line.pattern = SyncPattern::kConstant;
+  const bool is_cache =
+      call.direction == "to-host" && is_cache_decision(std::string(file_name(site.file)) + site.function);
+  line.by_design = call.offloading || is_cache;
+  line.fix = fix_for(line.pattern);
+  if (line.by_design) line.fix = call.offloading ? kOffloadingFix : kCacheFix;
+}
+
+std::vector<AuditedLine> group_by_line(const Audit& audit, bool blocking) {
+  std::vector<AuditedLine> lines;
+  std::map<std::tuple<std::optional<SourceLine>, bool>, std::size_t> index;
+  for (const AuditedCall& call : audit.calls) {
+    if (call.blocks != blocking) continue;
+    const auto [entry, is_new] = index.try_emplace({call.site, call.in_loop}, lines.size());
+    AuditedLine& line = is_new ? lines.emplace_back() : lines[entry->second];
+    line.calls.push_back(&call);
+    line.count += call.count;
+    for (const auto [count, bytes] : call.repeats) {
+      if (!call.in_loop || call.offloading || audit.steps < 2 || count < audit.steps) continue;
+      line.constant_count += count;
+      line.constant_bytes_a_step +=
+          bytes * static_cast<std::int64_t>(std::min<std::uint64_t>(count / audit.steps, 1U << 16U));
+    }
+  }
+  std::ranges::for_each(lines, advise);
+  std::ranges::stable_sort(lines, std::greater{},
+                           [](const AuditedLine& line) { return std::pair(line.first().in_loop, line.count); });
+  return lines;
+}
+
+std::string why_unknown(const Audit& audit) {
+  if (audit.device_calls == 0) {
+    return "nothing ran on the device; have the program choose cuda, or pass the pipeline or module to the audit";
+  }
+  if (!audit.complete) return "the run failed before its end";
+  return audit.steps == 0 ? "no loop of two steps or more was found" : "";
+}
+
+std::vector<std::string> notes_on(const Audit& audit) {
+  std::vector<std::string> notes;
+  if (audit.pretended)
+    notes.emplace_back(
+        "CPU tensors stood in for a CUDA device. An audit counts syncs; only a trace shows what they cost.");
+  if (audit.compiled_ran_eagerly) {
+    notes.emplace_back("Compiled code ran eagerly for the audit. A sync inside it is likely to break the graph.");
+  }
+  for (const std::string& site : audit.unused_allowances)
+    notes.push_back(fmt::format("'{}' is allowed, but has no sync.", site));
+  return notes;
+}
+
+}  // namespace
+
+std::optional<double> AuditSummary::per_step(const AuditedCall& call, std::uint64_t count) const {
+  if (!call.in_loop || audit.steps == 0) return std::nullopt;
+  return static_cast<double>(count) / static_cast<double>(audit.steps);
+}
+
+AuditSummary summarise(const Audit& audit) {
+  AuditSummary summary{audit, group_by_line(audit, true), group_by_line(audit, false),
+                       {},    why_unknown(audit),         notes_on(audit)};
+  if (summary.unknown_because.empty()) {
+    std::uint64_t& total = summary.syncs_in_loop.emplace(0);
+    for (const AuditedCall& call : audit.calls) total += call.blocks && call.in_loop && !call.allowed ? call.count : 0;
+  }
+  summary.findings = find_all(&Rule::find_in_audit, summary);
+  return summary;
+}
+
+Finding finding_on(const AuditSummary& summary, const AuditedLine& line) {
+  const AuditedCall& first = line.first();
+  std::string ops;
+  for (const AuditedCall* call : line.calls) {
+    if (!contains(ops, call->op)) ops += fmt::format("{}{}", ops.empty() ? "" : " and ", call->op);
+  }
+  std::string evidence = counted(line.count, first.blocks ? "wait" : "upload");
+  if (first.in_loop) evidence += " in " + counted(summary.audit.steps, "step");
+  evidence += first.source.empty() ? "." : fmt::format(", at `{}`.", shorten(first.source, 160));
+  if (line.constant_count > 0) {
+    evidence +=
+        fmt::format(" It uploads the same constant in every step ({}).", format_bytes(line.constant_bytes_a_step));
+  }
+  const bool compiled = first.blocks && std::ranges::any_of(line.calls, &AuditedCall::compiled);
+  if (compiled) evidence += " It is inside compiled code, and likely to break the graph.";
+  const bool in_every_step = first.in_loop && first.blocks && line.count >= summary.audit.steps;
+  return {.title = fmt::format("{} by {}{}", first.blocks ? "Sync" : "The same upload in every step,", ops,
+                               first.site ? " in " + describe(*first.site) : ""),
+          .site = first.site,
+          .is_timed = false,
+          .evidence = evidence,
+          .fix = std::string(line.fix),
+          .unpriced = "an audit measures no time",
+          .by_design = line.by_design,
+          .severity = (in_every_step || compiled) && !line.by_design ? Severity::kMedium : Severity::kLow};
+}
+
+}  // namespace hotstep

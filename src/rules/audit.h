@@ -1,0 +1,39 @@
+// Everything that hotstep says about an audit.
+#pragma once
+
+#include "rules/rule.h"
+
+namespace hotstep {
+
+// All the calls of one line that are in the loop, or all that are outside it.
+struct AuditedLine {
+  std::vector<const AuditedCall*> calls;  // Never empty.
+  std::uint64_t count = 0;
+  SyncPattern pattern = SyncPattern::kScalar;
+  std::string_view fix;
+  bool by_design = false;
+  // Of its uploads, those that bring the same value in every step.
+  std::uint64_t constant_count = 0;
+  std::int64_t constant_bytes_a_step = 0;
+
+  [[nodiscard]] const AuditedCall& first() const { return *calls.front(); }
+};
+
+struct AuditSummary {
+  const Audit& audit;
+  std::vector<AuditedLine> syncs;              // Those in the loop first, then by count.
+  std::vector<AuditedLine> quiet_uploads;      // Non-blocking.
+  std::optional<std::uint64_t> syncs_in_loop;  // Without those that are allowed,
+  std::string unknown_because;                 // or else why not.
+  std::vector<std::string> notes;
+  Findings findings;
+
+  [[nodiscard]] std::optional<double> per_step(const AuditedCall& call, std::uint64_t count) const;
+};
+
+[[nodiscard]] AuditSummary summarise(const Audit& audit);
+
+// What the rules' findings on a line have in common.
+[[nodiscard]] Finding finding_on(const AuditSummary& summary, const AuditedLine& line);
+
+}  // namespace hotstep

@@ -1,0 +1,324 @@
+"""The audit, on real torch and real diffusers code."""
+
+import contextlib
+import json
+import textwrap
+import threading
+import warnings
+from pathlib import Path
+
+import diffusers
+import hotstep as package
+import numpy as np
+import pytest
+import sync_cases
+import torch
+from folders import write_run
+from hotstep._audit.auditor import Auditor
+from hotstep._pipelines import tiny
+from hotstep._pipelines.catalog import CATALOG
+from hotstep.testing import assert_no_syncs_in_loop
+from programs import calls, pipeline
+
+pytestmark = pytest.mark.release_only
+
+
+def count_syncs(statement, context=contextlib.nullcontext):
+    auditor = Auditor()
+    auditor.start()
+    try:
+        with context():
+            names = sync_cases.names()
+            auditor.begin_anew()
+            exec(statement, names)
+    finally:
+        sites = auditor.stop()["sites"]
+    return sum(site["count"] for site in sites if site["blocks"])
+
+
+@pytest.mark.parametrize(("statement", "waits"), sync_cases.CASES.items())
+def test_each_kind_of_call(statement, waits):
+    assert count_syncs(statement) == waits
+    if "backward" not in statement:
+        assert count_syncs(statement, torch.inference_mode) == waits
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("statement", [one for one in sync_cases.CASES if one != "torch.cuda.synchronize()"])
+def test_it_agrees_with_torchs_own_count(statement):
+    """torch does not see a device-wide synchronize, and counts more than one wait in some operators."""
+    exec(statement, sync_cases.names())
+    names = sync_cases.names()
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            exec(statement, names)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert any("synchronizing CUDA operation" in str(one.message) for one in seen) == (count_syncs(statement) > 0)
+
+
+def call_arguments(name, steps=3):
+    return {**CATALOG[name].call, **CATALOG[name].tiny_call, "prompt": "a cat", "num_inference_steps": steps}
+
+
+def build(name):
+    pipe = tiny.build(CATALOG[name], 1)
+    pipe.set_progress_bar_config(disable=True)
+    return pipe
+
+
+def generate(pipe, name, device="cpu"):
+    return pipe(**call_arguments(name), generator=torch.Generator(device).manual_seed(1), output_type="np")[0]
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_each_pipeline_gives_a_cpu_runs_numbers_and_what_the_docs_list(name):
+    pipe = build(name)
+    expected = generate(pipe, name)
+    with package.audit(pipe):
+        generate(pipe, name, "cuda")
+    with package.audit(pipe) as result:
+        pictures = generate(pipe, name, "cuda")
+    np.testing.assert_allclose(pictures, expected, atol=1e-5)
+    assert result.steps == 3 + (name == "sd15")
+    assert all(sync.site.exact and sync.source and sync.fix for sync in result.syncs)
+    assert any(sync.site.function == "pt_to_numpy" for sync in result.syncs)
+    page = (Path(__file__).parents[1] / "docs/audit.md").read_text()
+    if f"diffusers {diffusers.__version__}" in page:
+        (row,) = (line for line in page.splitlines() if line.startswith(f"| `{name}`"))
+        assert {sync.site.function for sync in result.syncs if sync.in_loop} == set(row.split("`")[3::2])
+
+
+class Solver:
+    """A sampler with three known faults, any of which can be fixed."""
+
+    def __init__(self, fixed):
+        self.fixed = fixed
+
+    def set_timesteps(self, steps):
+        self.timesteps = torch.linspace(1, 0.1, steps, device="cuda")
+        self.index = 0
+
+    def look_up(self, time):
+        return self.index if "lookup" in self.fixed else (self.timesteps == time).nonzero().item()
+
+    def update(self, sample, ratios):
+        if "constants" in self.fixed:
+            return sample * torch.full((1,), 0.5, device=sample.device) + torch.stack(ratios).sum()
+        half = torch.tensor([0.5], device=sample.device)
+        return sample * half + torch.tensor(ratios, device=sample.device).sum()
+
+    def step(self, time, sample):
+        sigma = self.timesteps[self.look_up(time)]
+        self.index += 1
+        return self.update(sample, [sigma / 2, sigma / 3])
+
+    def unpack(self, latents, ids):
+        return latents.view(2 if "size" in self.fixed else ids.max() + 1, -1)
+
+    def sample(self):
+        self.set_timesteps(4)
+        latents = torch.ones(6, device="cuda")
+        for time in self.timesteps:
+            latents = self.step(time, latents)
+        return self.unpack(latents, torch.arange(2, device="cuda"))
+
+
+FAULTS = {
+    "lookup": [("look_up", "fixed with torch.where", 8)],
+    "constants": [("update", "torch.stack", 12), ("update", "Build this constant once", 4)],
+    "size": [("unpack", "Compute the size on the host", 1)],
+}
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, None])
+def test_the_three_known_faults_are_caught_until_they_are_fixed(fault):
+    with package.audit() as result:
+        Solver(set(FAULTS) - {fault}).sample()
+    assert len(result.findings) == len(FAULTS.get(fault, []))
+    for function, fix, waits in FAULTS.get(fault, []):
+        (finding,) = (one for one in result.findings if fix in one.fix)
+        assert (finding.site.function, finding.saving_us, finding.observed_us) == (function, None, None)
+        assert sum(sync.count for sync in result.syncs if sync.site == finding.site) == waits
+    assert bool(result.syncs) == (fault is not None)
+    assert [one["count"] for one in result.to_dict()["audit"]["constants"]] == [4] * (fault == "constants")
+
+
+def test_a_projects_own_gate():
+    assert assert_no_syncs_in_loop(Solver(["lookup", "constants"]).sample).shape == (2, 3)
+    with pytest.raises(AssertionError, match=r"syncs_in_loop is 8[\s\S]*look_up \(test_audit.py"):
+        assert_no_syncs_in_loop(Solver(["constants"]).sample)
+    assert_no_syncs_in_loop(Solver([]).sample, allow=["look_up", "tests/test_audit.py:update"])
+    with pytest.raises(package.CaptureError, match="nothing ran on the device"):
+        assert_no_syncs_in_loop(lambda: [torch.ones(1).item() for _ in range(3)])
+    pipe = build("sd3")
+    with pytest.raises(AssertionError, match="set_begin_index"), assert_no_syncs_in_loop(pipe):
+        pipe(**call_arguments("sd3"))
+    assert_no_syncs_in_loop(build("flux"), **call_arguments("flux"))
+
+
+def test_a_constant_is_reported_even_when_its_upload_does_not_block():
+    with package.audit() as result:
+        for step in range(3):
+            torch.tensor([1.0, 2.0]).to("cuda", non_blocking=True)
+            torch.tensor([step]).to("cuda", non_blocking=True)
+    assert ([one.rule for one in result.findings], result.syncs) == (["repeated-constant"], [])
+
+
+def test_the_main_loop_is_told_from_layers_epochs_and_set_up():
+    class Net(torch.nn.Module):
+        def forward(self, x):
+            for _ in range(5):
+                x = x * weight
+            return x
+
+    with package.audit() as trained:
+        weight = torch.ones(1, device="cuda", requires_grad=True)
+        optimizer = torch.optim.SGD([weight], lr=0.1)
+        for _ in range(2):
+            for _ in range(3):
+                (loss := Net()(weight).sum()).backward()
+                optimizer.step()
+            loss.item()
+    assert (trained.steps, trained.syncs_in_loop, len(trained.syncs)) == (6, 0, 1)
+
+    with package.audit() as plain:
+        for size in (1, 2):
+            torch.ones(size).cuda()
+        x, left = torch.ones(1, device="cuda"), 7
+        while left := left - 1:
+            x = Net()(x)
+            if left == 3:
+                sum([x, x, x, x, x, x, x, x, x]).item()
+    assert (plain.steps, [sync.in_loop for sync in plain.syncs]) == (6, [True, False])
+
+    with package.audit() as once:
+        Net()(torch.ones(1, device="cuda")).item()
+    assert (once.steps, once.syncs_in_loop) == (None, None)
+
+
+def test_compiled_code_runs_eagerly_and_its_syncs_are_marked():
+    def branchy(x):
+        return x + 1 if x.sum() > 0 else x
+
+    compiled = torch.compile(branchy, fullgraph=True, backend="eager")
+    with package.audit() as result:
+        compiled(torch.ones(2, device="cuda")).tolist()
+    assert [(sync.site.function == "branchy", sync.likely_graph_break) for sync in result.syncs] == [
+        (True, True),
+        (False, False),
+    ]
+    assert "ran eagerly" in str(result)
+    with pytest.raises(torch._dynamo.exc.Unsupported):
+        compiled(torch.ones(2))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
+def test_every_patch_is_undone_even_after_a_failure():
+    owners = (torch, torch.cuda, torch.autograd, torch.serialization, torch.autocast, threading.Thread)
+    model = torch.nn.Linear(2, 2)
+    with package.audit():
+        pass  # Imports what it needs.
+    before = [dict(vars(owner)) for owner in owners]
+
+    def fail():
+        with package.audit(model):
+            assert model.weight.is_cuda
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        fail()
+    assert [dict(vars(owner)) for owner in owners] == before
+    assert (model.weight.device.type, torch.cuda.is_available()) == ("cpu", False)
+    assert (torch._C._len_torch_function_stack(), torch._C._len_torch_dispatch_stack()) == (0, 0)
+
+
+SCRIPT = """
+    import sys, threading, torch
+    from torch.utils.checkpoint import checkpoint
+
+    assert torch.cuda.is_available() and torch.cuda.device_count() == 1
+    torch.cuda.set_device(0)
+    torch.manual_seed(0)
+    generator = torch.Generator(device="cuda").manual_seed(3)
+    assert generator.device.type == "cuda" and isinstance(torch.default_generator, torch.Generator)
+    noise = torch.randn(4, generator=generator, device="cuda")
+    assert noise.is_cuda and str(noise.device) == "cuda:0" and noise.type() == "torch.cuda.FloatTensor"
+    model = torch.nn.Linear(4, 4).cuda()
+    torch.save(model.state_dict(), "weights.pt")
+    assert torch.load("weights.pt", map_location="cuda")["bias"].is_cuda
+    optimizer, scaler = torch.optim.Adam(model.parameters()), torch.amp.GradScaler()
+    start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+    start.record()
+
+    def train():
+        for batch in torch.utils.data.DataLoader(torch.ones(6, 4), batch_size=2, pin_memory=True):
+            with torch.autocast("cuda", dtype=torch.bfloat16), torch.cuda.stream(torch.cuda.Stream()):
+                out = checkpoint(model, batch.cuda(non_blocking=True), use_reentrant=False)
+            assert out.dtype == torch.bfloat16
+            scaler.scale(out.float().sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            out[0, 0].item()  # hotstep: allow-sync
+
+    worker = threading.Thread(target=train)
+    worker.start(), worker.join(), end.record()
+    assert start.elapsed_time(end) > 0
+    print("noise", noise.tolist() == torch.randn(4, generator=torch.Generator().manual_seed(3)).tolist())
+    sys.exit(int(sys.argv[1]))
+"""
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
+def test_a_script_for_cuda_runs_unchanged(hotstep, tmp_path):
+    (tmp_path / "train.py").write_text(textwrap.dedent(SCRIPT))
+    flags = ["audit", "train.py", "--json", "--max", "syncs_in_loop=2"]
+    done = hotstep.run(*flags, "--output-dir", "kept", "--", "0", cwd=tmp_path)
+    assert (done.returncode, "noise True" in done.stderr.decode()) == (1, True), done.stderr.decode()
+    assert "syncs_in_loop is 3, and the limit is 2" in done.stderr.decode()
+    result = json.loads(done.stdout)
+    in_loop = [(one["source"][:11], one["per_step"], one["allowed"]) for one in result["syncs"] if one["in_loop"]]
+    assert in_loop == [("scaler.step", 1, False), ("out[0, 0].i", 1, True)]
+    assert hotstep.json(tmp_path / "kept") == result
+    assert hotstep.run(*flags, "--allow", "train", "--", "0", cwd=tmp_path).returncode == 0
+    failed = hotstep.run(*flags, "--", "7", cwd=tmp_path)
+    assert (failed.returncode, json.loads(failed.stdout)["warnings"][0]["code"]) == (7, "run-failed")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
+def test_offloading_to_cuda_is_by_design():
+    pipe = build("flux")
+    with package.audit() as result:
+        pipe.enable_sequential_cpu_offload(device="cuda")
+        generate(pipe, "flux")
+    in_loop = [one for one in result.to_dict()["syncs"] if one["in_loop"]]
+    assert in_loop
+    assert all(one["by_design"] for one in in_loop)
+
+
+def test_the_demo_finds_real_syncs(hotstep, tmp_path):
+    report = hotstep.json("demo", cwd=tmp_path)
+    assert len(report["trace"]["steps"]) == report["audit"]["steps"] == 4
+    assert any("scheduling_unipc" in one["site"]["file"] for one in report["findings"] if one["rule"] == "sync-in-loop")
+
+
+def test_a_named_pipeline_and_bad_usage(hotstep):
+    assert hotstep.json("audit", "--pipeline", "flux", "--max", "syncs_in_loop=0")["audit"]["steps"] == 4
+    assert "name either a script" in hotstep.refusal("audit")
+    assert "syncs_in_loop=N" in hotstep.refusal("audit", "--pipeline", "flux", "--max", "syncs=1")
+
+
+@pytest.mark.parametrize(("order", "lines"), [([0, 1, 1] * 4, {12: 4, 15: 8}), ([0, 1], {10: 12})])
+def test_an_audit_makes_a_traces_sites_exact(hotstep, tmp_path, order, lines):
+    run = pipeline(tail=calls("net/solver.py(10): update", lambda run: [run.item() for _ in range(3)]))
+    site = {"file": "/lib/net/solver.py", "function": "update", "op": "aten::item", "blocks": True, "count": 4}
+    audit = {"device_calls": 9, "steps": 4, "complete": True, "sites": [site | {"line": 12}, site | {"line": 15}]}
+    folder = write_run(tmp_path / "run", {"light": run}, audit=audit | {"order": order})
+    report = hotstep.json(folder)
+    assert {one["site"]["line"]: one["count"] for one in report["trace"]["syncs"]} == lines
+    for finding in (one for one in report["findings"] if one["rule"] == "sync-in-loop"):
+        assert finding["site"]["exact"] == (10 not in lines)
+        assert hotstep.json("whatif", folder, *finding["whatif"])["saving_us"] == finding["saving_us"]
