@@ -6,7 +6,7 @@ import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from datetime import datetime, timezone
 from importlib.metadata import version
@@ -95,9 +95,13 @@ class RunFolder:
         self._publish(traces | {name: {"file": name, **facts}}, device, {name: export})
         return self.path / name
 
-    def write(self) -> None:
-        """Writes the manifest alone, after a change to `facts`."""
-        self._publish(self._traces, {}, {})
+    def file_name(self, ending: str) -> str:
+        """For a file of this run and rank that is not a trace."""
+        return f"{self._options.name}{self._rank_suffix}{ending}"
+
+    def write(self, files: Mapping[str, Path] | None = None) -> None:
+        """Writes the manifest after a change to `facts`. It first moves in the `files` that those name."""
+        self._publish(self._traces, {}, {name: file.replace for name, file in (files or {}).items()})
 
     def _publish(
         self, traces: dict[str, dict[str, Any]], device: dict[str, Any], new: dict[str, Callable[[str], object]]
@@ -155,6 +159,7 @@ class RunFolder:
         names = new - self._traces.keys() if ours else set(new)
         if earlier is not None and not ours:
             names |= {self.manifest.name, *(Path(trace["file"]).name for trace in earlier.get("traces", []))}
+            names |= {Path(file).name for file in earlier.get("compile_profile", {}).get("files", [])}
         files = [self.path / one for one in sorted(names) if (self.path / one).exists()]
         if not files:
             return

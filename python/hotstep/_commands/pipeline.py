@@ -1,29 +1,41 @@
 """`hotstep pipeline`"""
 
 import argparse
+import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hotstep._capture.errors import CaptureError, require, say
+from hotstep._commands.compile_flags import add_compile_profile_flags, plan_from, refuse_beside_profile
 from hotstep._commands.parser import Parser, report
 from hotstep._pipelines import measure
 from hotstep._pipelines.catalog import CATALOG
+from hotstep._pipelines.compile_profile import CompileProfile, Size
 from hotstep._pipelines.set_up import SetUp, add_flag, add_set_up_flags, at_least
 
 EXAMPLES = """  hotstep pipeline flux --mode both --compile-regional
   hotstep pipeline wan --tiny
   hotstep pipeline sdxl --benchmark --against "--fuse-qkv --channels-last"
+  hotstep pipeline flux --compile-profile --compare-regional --cache both
 
 Each flag can also be spelled with underscores."""
 NAMES = [*CATALOG, "all"]
+
+
+def _sizes(text: str) -> list[Size]:
+    matches = [re.fullmatch(r"([1-9][0-9]*)x([1-9][0-9]*)", one.strip()) for one in text.split(",")]
+    if not all(matches):
+        raise argparse.ArgumentTypeError(f"{text!r} must be a list of HEIGHTxWIDTH, such as 512x512,768x1024")
+    return [(int(match[1]), int(match[2])) for match in matches if match]
 
 
 def _parser() -> Parser:
     parser = Parser("pipeline", "NAME [options]", "Profile or benchmark a diffusers pipeline.", EXAMPLES)
     parser.add_argument("name", nargs="?", choices=NAMES, metavar="NAME", help=", ".join(NAMES))
     parser.add_argument("--pipeline", choices=NAMES, metavar="NAME", help="the same")
-    parser.add_argument("--mode", choices=["eager", "compile", "both"], default="eager", help="(default: eager)")
+    parser.add_argument("--mode", choices=["eager", "compile", "both"], help="(default: eager)")
     add_flag(parser, "output_dir", default="hotstep-run", metavar="FOLDER", help="(default: hotstep-run)")
     add_set_up_flags(parser)
     group = parser.add_argument_group("measuring")
@@ -33,8 +45,21 @@ def _parser() -> Parser:
     add_flag(group, "num_runs", type=at_least(1), metavar="N", help="timed calls (default: 5; 20 with --against)")
     add_flag(group, "num_warmups", type=at_least(0), default=2, metavar="N", help="calls before that (default: 2)")
     add_flag(group, "against", metavar="FLAGS", help="benchmark, in turns, against the set-up with these flags added")
+    group = add_compile_profile_flags(parser)
+    add_flag(group, "compare_regional", action="store_true", help="profile both full and regional compilation")
+    add_flag(group, "sizes", type=_sizes, metavar="HxW,HxW", help="call it at each size, to see what recompiles")
     parser.add_report_flags()
     return parser
+
+
+def _check_compile_profile(flags: argparse.Namespace) -> None:
+    refuse_beside_profile(flags, ["benchmark", "against", "passes"])
+    if flags.mode not in (None, "compile"):
+        raise CaptureError(f"--compile-profile compiles, and times eager calls itself; leave out --mode {flags.mode}")
+    if flags.compare_regional and flags.compile_regional is not None:
+        raise CaptureError("--compare-regional compiles both ways, so it cannot go with --compile-regional")
+    if flags.sizes and (flags.height or flags.width):
+        raise CaptureError("--sizes sets the height and the width, so it cannot go with --height or --width")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -50,6 +75,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         raise CaptureError(f"name a pipeline ({', '.join(NAMES)}), or pass --model")
     if flags.name == "all" and flags.model:
         raise CaptureError("--model is one checkpoint, so it cannot go with all")
+    flags.plan = plan_from(flags, implied=flags.compare_regional or flags.sizes is not None)
+    if flags.plan:
+        _check_compile_profile(flags)
+    flags.mode = flags.mode or "eager"
     flags.benchmark |= flags.against is not None
     if flags.benchmark and flags.passes:
         raise CaptureError("--benchmark records no trace, so it cannot go with --passes")
@@ -108,8 +137,30 @@ def run_jobs(jobs: Sequence[measure.Job], output_dir: str) -> tuple[list[Path], 
     return manifests, 2 if failed else 0
 
 
+def _compile_profiles(flags: argparse.Namespace) -> list[CompileProfile]:
+    (height, width), *later = flags.sizes or [(flags.height, flags.width)]
+    jobs = []
+    for name in CATALOG if flags.name == "all" else [flags.name]:
+        set_up = replace(SetUp.from_flags(flags, name, "compile"), height=height, width=width)
+        for regional in (False, True) if flags.compare_regional else (set_up.compile_regional,):
+            variant = replace(set_up, compile_regional=regional)
+            jobs.append(CompileProfile(variant, later, flags.num_warmups, flags.num_runs or 5))
+    return jobs
+
+
+def _run_compile_profiles(flags: argparse.Namespace) -> tuple[list[Path], int]:
+    jobs = _compile_profiles(flags)
+    require("torch")
+    require("diffusers")
+    results = [job.run(flags.plan, flags.output_dir) for job in jobs]
+    return [manifest for manifests, _ in results for manifest in manifests], max(status for _, status in results)
+
+
 def main(arguments: list[str]) -> int:
     flags = _parse(arguments)
-    manifests, status = run_jobs(_jobs(arguments, flags), flags.output_dir)
+    if flags.plan:
+        manifests, status = _run_compile_profiles(flags)
+    else:
+        manifests, status = run_jobs(_jobs(arguments, flags), flags.output_dir)
     reported = report(manifests, flags) if manifests else 0
     return status or reported

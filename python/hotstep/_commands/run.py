@@ -9,11 +9,14 @@ from hotstep._capture.errors import require, say
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.options import Options, resolve
 from hotstep._capture.script import Job
+from hotstep._commands.compile_flags import add_compile_profile_flags, plan_from, refuse_beside_profile
 from hotstep._commands.parser import Parser, report
+from hotstep._compile.collect import Launch, Outcome, Plan, collect
 from hotstep._process import python_running, run_script
 
 EXAMPLES = """  hotstep run generate.py --with-stack -- --prompt "a cat"
   hotstep run main.py --around comfy.samplers:sample --call 2
+  hotstep run generate.py --compile-profile --cache both
 
 Each recording option is also a variable, such as HOTSTEP_WITH_STACK=1."""
 
@@ -34,8 +37,22 @@ def _parser() -> Parser:
             recording.add_argument(flag, action=argparse.BooleanOptionalAction, help=text)
         else:
             recording.add_argument(flag, type=kind, metavar="N" if kind is int else option.name.upper(), help=text)
+    add_compile_profile_flags(parser)
     parser.add_report_flags()
     return parser
+
+
+def _profile_compiles(job: Job, options: Options, plan: Plan, flags: argparse.Namespace) -> int:
+    def attempt(launch: Launch) -> Outcome:
+        command = python_running("hotstep._compile.script", json.dumps(asdict(job)), launch.probe)
+        return Outcome(run_script(command, launch.environment, launch.stderr))
+
+    recording = [option.name for option in fields(Options) if option.name not in ("name", "output_dir")]
+    refuse_beside_profile(flags, ["call", "around", *recording])
+    name = flags.name or ("script" if options.name == Options.name else options.name)
+    manifests, status = collect(attempt, "script", Options(name=name, output_dir=options.output_dir), plan)
+    reported = report(manifests, flags) if manifests else 0
+    return status or reported
 
 
 def main(arguments: list[str]) -> int:
@@ -44,6 +61,8 @@ def main(arguments: list[str]) -> int:
     job = Job(flags.script, flags.module, script_arguments, flags.call, flags.around, asdict(options), uuid.uuid4().hex)
     job.check()
     require("torch")
+    if plan := plan_from(flags):
+        return _profile_compiles(job, options, plan, flags)
     folder = RunFolder(options, job.run_id)
     if options.enabled:
         folder.prepare()

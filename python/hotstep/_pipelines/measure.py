@@ -22,7 +22,7 @@ MOST_REPEATS = 5
 Facts = dict[str, Any]
 
 
-def _warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
+def warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
     say(f"{set_up.title}, {set_up.mode}: loading")
     described = worker.ask("describe")
     if calls:
@@ -39,13 +39,13 @@ def _time_call(worker: Worker, facts: Facts) -> None:
     facts["first_call_s"] = facts["first_call_s"] or facts["calls_s"][0]
 
 
-def _end_timing(worker: Worker, facts: Facts, checked: Sequence[str] = ()) -> None:
+def end_timing(worker: Worker, facts: Facts, checked: Sequence[str] = ()) -> None:
     """A second set-up's source trees may hide the first one's, which are `checked` already."""
     facts["peak_memory"] = worker.ask("peak_memory")
     worker.ask("check_sources", trees=[tree for tree in facts["set_up"]["source"] if tree not in checked])
 
 
-def _top_level(facts: Facts) -> Facts:
+def top_level(facts: Facts) -> Facts:
     return {"device": facts["device"], "versions": facts["versions"], "pipeline": facts}
 
 
@@ -75,11 +75,11 @@ class Profile:
 
     def run(self, folder: RunFolder) -> None:
         with Worker(self.set_up) as worker:
-            facts = _warm_up(worker, self.set_up, max(1, self.warmups))
+            facts = warm_up(worker, self.set_up, max(1, self.warmups))
             # These come first: on a GPU, launches stay slower once a profiler has run.
             while len(facts["calls_s"]) < MOST_REPEATS and sum(facts["calls_s"]) < SPARE_SECONDS:
                 _time_call(worker, facts)
-            _end_timing(worker, facts)
+            end_timing(worker, facts)
             first, *later = self.processes(facts["device"]["type"])
             self._do(worker, first[1], facts, folder)
             # On the CPU, offloading hooks move nothing, so a pretence would see what no GPU run does.
@@ -87,7 +87,7 @@ class Profile:
                 self._audit(worker, folder)
         for set_up, tasks in later:
             with Worker(set_up) as worker:
-                _warm_up(worker, set_up, max(1, self.warmups))
+                warm_up(worker, set_up, max(1, self.warmups))
                 self._do(worker, tasks, facts, folder)
 
     def _audit(self, worker: Worker, folder: RunFolder) -> None:
@@ -99,7 +99,7 @@ class Profile:
         folder.write()
 
     def _do(self, worker: Worker, tasks: list[str], facts: Facts, folder: RunFolder) -> None:
-        folder.facts |= _top_level(facts)
+        folder.facts |= top_level(facts)
         for task in tasks:
             if task == "components":
                 facts["components"] = worker.ask("components")
@@ -133,7 +133,7 @@ class Benchmark:
         with tempfile.TemporaryDirectory() as scratch:
             for group in groups:
                 self._time_together(group, results, str(Path(scratch, "output.npy")))
-                folder.facts = _top_level(results[0]) | {"benchmark": self._comparison(results[1:])}
+                folder.facts = top_level(results[0]) | {"benchmark": self._comparison(results[1:])}
                 folder.write()
 
     def _comparison(self, others: list[Facts]) -> Facts:
@@ -148,14 +148,14 @@ class Benchmark:
             pairs = []
             for set_up in group:
                 worker = stack.enter_context(Worker(set_up))
-                pairs.append((worker, _warm_up(worker, set_up, self.warmups)))
+                pairs.append((worker, warm_up(worker, set_up, self.warmups)))
             say(f"{group[0].title}: timing {self.runs} calls" + (" of each, in turns" if len(group) > 1 else ""))
             order = random.Random(group[0].seed)
             for _ in range(self.runs):
                 for worker, facts in order.sample(pairs, len(pairs)):
                     _time_call(worker, facts)
             for worker, facts in pairs:
-                _end_timing(worker, facts, self.set_ups[0].source if results else ())
+                end_timing(worker, facts, self.set_ups[0].source if results else ())
                 if results:
                     facts["output"] = worker.ask("compare_output", path=output)
                 elif len(self.set_ups) > 1:
@@ -177,8 +177,8 @@ class Audit:
 
     def run(self, folder: RunFolder) -> None:
         with Worker(self.set_up) as worker:
-            facts = _warm_up(worker, self.set_up, 0)
-            folder.facts = _top_level(facts) | {"audit": worker.ask("audit", allow=self.allow)}
+            facts = warm_up(worker, self.set_up, 0)
+            folder.facts = top_level(facts) | {"audit": worker.ask("audit", allow=self.allow)}
         folder.write()
 
 

@@ -17,6 +17,7 @@ from hotstep._capture.errors import CaptureError
 from hotstep._capture.folder import loaded_versions
 from hotstep._capture.options import Options
 from hotstep._capture.session import Session
+from hotstep._compile.internals import compiles_so_far
 from hotstep._pipelines import calling, compiling, loading
 from hotstep._pipelines.set_up import SetUp
 
@@ -93,6 +94,12 @@ class Subject:
 
     def has_compiled(self) -> bool:
         return compiling.has_compiled()
+
+    def compiles(self) -> int:
+        return compiles_so_far()
+
+    def resize(self, height: int, width: int) -> None:
+        self._arguments |= {"height": height, "width": width}
 
     def save_output(self, path: str) -> None:
         np.save(path, calling.numbers_in(self._output))

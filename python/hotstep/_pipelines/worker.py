@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._compile.collect import Launch
+from hotstep._compile.probe import probing
 from hotstep._pipelines.set_up import SetUp
 from hotstep._process import describe_signal, python_running
 
@@ -21,15 +23,22 @@ QUIET_WHEN_TINY = {"TRANSFORMERS_VERBOSITY": "error", "DIFFUSERS_VERBOSITY": "er
 
 
 class Worker:
-    def __init__(self, set_up: SetUp) -> None:
+    def __init__(self, set_up: SetUp, launch: Launch | None = None) -> None:
         trees = [Path(tree).resolve() for tree in reversed(set_up.source)]
         roots = [str(tree / "src" if (tree / "src").is_dir() else tree) for tree in trees]
-        environment = QUIET | (QUIET_WHEN_TINY if set_up.tiny else {}) | dict(os.environ)
+        environment = (
+            QUIET | (QUIET_WHEN_TINY if set_up.tiny else {}) | dict(launch.environment if launch else os.environ)
+        )
         if roots:
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
-        command = python_running(__name__, json.dumps(asdict(set_up)))
+        command = python_running(__name__, json.dumps(asdict(set_up)), *([launch.probe] if launch else []))
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=launch.stderr if launch else None,
+            text=True,
+            env=environment,
         )
 
     def __enter__(self) -> "Worker":
@@ -66,12 +75,14 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     warnings.simplefilter("ignore", CaptureWarning)  # The manifest carries them to the report.
     try:
-        from hotstep._pipelines.subject import Subject
+        # The probe saves before an error is sent, since the answer to that is to end this process.
+        with probing(**json.loads(sys.argv[2])) if sys.argv[2:] else contextlib.nullcontext():
+            from hotstep._pipelines.subject import Subject
 
-        subject = Subject(SetUp(**json.loads(sys.argv[1])))
-        for line in requests:
-            request, arguments = json.loads(line)
-            print(json.dumps({"result": getattr(subject, request)(**arguments)}), file=replies)
+            subject = Subject(SetUp(**json.loads(sys.argv[1])))
+            for line in requests:
+                request, arguments = json.loads(line)
+                print(json.dumps({"result": getattr(subject, request)(**arguments)}), file=replies)
     except CaptureError as error:
         print(json.dumps({"error": str(error)}), file=replies)
     except Exception as error:
