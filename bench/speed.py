@@ -3,32 +3,11 @@
 import argparse
 import os
 import shutil
-import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import big_trace
-
-ROOT = Path(__file__).resolve().parents[1]
-SCRATCH = ROOT / "build/bench"
-HOTSTEP = Path(sys.executable).with_name("hotstep")
-ROUNDS = 7
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    seconds: float
-    peak_mib: float
-
-
-def measure(command: list[str | Path]) -> Cost | None:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    kib = usage.ru_maxrss / (1024 if sys.platform == "darwin" else 1)
-    return Cost(time.perf_counter() - start, kib / 1024) if status == 0 else None
+from timing import HOTSTEP, ROOT, ROUNDS, SCRATCH, Cost, measure
 
 
 def with_one_bad_event(trace: Path) -> Path | None:

@@ -2,25 +2,17 @@
 // report.
 #include "rules/report.h"
 
-#include <cstdlib>
 #include <numeric>
 
+#include "analysis/table/averages.h"
 #include "base/error.h"
-#include "base/text.h"
+#include "checks.h"
 #include "import/kineto/reader.h"
 #include "output/dossier.h"
+#include "output/table.h"
 #include "output/text.h"
 
 namespace {
-
-void require(bool holds) {
-  if (!holds) std::abort();
-}
-
-void require_printable(std::string text) {
-  std::erase(text, '\n');
-  require(hotstep::printable(text) == text);
-}
 
 void require_sums(const hotstep::Analysis& analysis) {
   hotstep::Nanos host = 0;
@@ -37,12 +29,13 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   bool was_read = false;
   try {
     Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
-                                     {.max_memory_mib = 64, .run_bytes = 512});
+                                     {.max_memory_mib = 64, .run_bytes = 512, .keep_log = true});
     was_read = true;
     Dossier dossier;
     const Report& report = dossier.add_run({}, std::move(trace));
     const Analysis& analysis = report.analysis;
     require_sums(analysis);
+    require_printable(table_text(table::key_averages(analysis.trace, {.percentiles = true}, {}), {}));
     if (report.replay) {
       require(std::accumulate(report.replay->path.totals.begin(), report.replay->path.totals.end(), Nanos{0}) ==
               report.replay->fidelity.replayed);

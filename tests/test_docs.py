@@ -32,12 +32,15 @@ def test_the_json_page_has_every_key(hotstep, tmp_path):
     write_run(tmp_path / "run", {"light": run}, audit={"device_calls": 9, "steps": 2, "sites": [site]})
     write_run(tmp_path / "run", {"light": run}, "demo_compile", pipeline=facts("compile"))
     results.append(hotstep.json(write_run(tmp_path / "run", {}, "timed", benchmark={"against": facts()})))
+    results.append(hotstep.json("table", run, "--percentiles"))
     assert keys_of([*results, hotstep.json("explain")]) - quoted_in("json.md") == set()
 
 
-@pytest.mark.parametrize("command", ["report", "whatif", "explain"])
+@pytest.mark.parametrize("command", ["report", "whatif", "explain", "table"])
 def test_the_commands_page_has_every_flag(hotstep, command):
-    assert set(re.findall(r"--[a-z-]+", hotstep.text(command, "--help"))) - quoted_in("commands.md") == {"--help"}
+    assert set(re.findall(r"--[a-z-]+", hotstep.text(command, "--help"))) - quoted_in("commands.md") - quoted_in(
+        "tables.md"
+    ) == {"--help"}
 
 
 @pytest.mark.release_only

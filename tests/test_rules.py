@@ -221,7 +221,7 @@ def findings(hotstep, run, rule):
 
 
 # Rules that read other inputs than a device trace have their cases beside those inputs' tests.
-ELSEWHERE = ("test_audit.py",)
+ELSEWHERE = ("test_audit.py", "test_table.py")
 
 
 def test_every_rule_has_cases(hotstep):

@@ -28,6 +28,7 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
                      device = measure_device(trace);
                      copies = group_copies(trace, locator, loop, phases, device);
                    },
+                   [&] { efficiency = measure_efficiency(trace, locator, submissions, options.peaks); },
                    [&] { labels = build_label_tree(trace, locator); },
                    [&] { kernels = total_kernels(trace, locator); },
                });

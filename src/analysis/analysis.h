@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/copies.h"
+#include "analysis/efficiency/efficiency.h"
 #include "analysis/gaps.h"
 #include "analysis/idle_code.h"
 #include "analysis/labels.h"
@@ -17,6 +18,7 @@ struct AnalysisOptions {
   std::string step_marker;
   std::vector<PhaseRule> phases;
   unsigned threads = 1;
+  PeakOverride peaks;
   const Audit* audit = nullptr;  // Of the same work.
 };
 
@@ -49,6 +51,7 @@ struct Analysis {
   std::vector<OperatorTotal> operators;
   std::vector<KernelTotal> kernels;
   PythonTime python;
+  Efficiency efficiency;
   std::vector<CopyGroup> copies;
   std::vector<IdleCode> idle_code;
 };

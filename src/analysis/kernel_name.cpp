@@ -11,16 +11,6 @@
 namespace hotstep {
 namespace {
 
-// ROCm leaves some names mangled.
-std::string demangled(std::string_view name) {
-  constexpr std::size_t kLongestMangled = 1024;
-  std::string text(name);
-  if (!name.starts_with("_Z") || name.size() > kLongestMangled) return text;
-  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
-                                                          &std::free);
-  return plain ? plain.get() : text;
-}
-
 bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
 // Of the words in the template arguments, the one most likely to say what the kernel computes.
@@ -42,9 +32,19 @@ std::string_view telling_argument(std::string_view arguments) {
 
 }  // namespace
 
+std::string demangled(std::string_view name) {
+  constexpr std::size_t kLongestMangled = 1024;
+  std::string text(name);
+  if (name.size() < 2 || name.size() > kLongestMangled) return text;
+  const std::unique_ptr<char, decltype(&std::free)> plain(abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr),
+                                                          &std::free);
+  return plain ? plain.get() : text;
+}
+
 std::string short_kernel_name(std::string_view name) {
   if (starts_with_any(name, {"Memcpy ", "Memset "})) return std::string(name);
-  std::string full = demangled(name);
+  // ROCm leaves some names mangled.
+  std::string full = name.starts_with("_Z") ? demangled(name) : std::string(name);
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   for (int left = 16; left > 0 && contains(full, kAnonymous); --left)
     full.erase(full.find(kAnonymous), kAnonymous.size());

@@ -6,6 +6,7 @@
 namespace hotstep::cli {
 
 void add_report(CLI::App& app);
+void add_table(CLI::App& app);
 void add_whatif(CLI::App& app);
 void add_explain(CLI::App& app);
 // Only lists them in the help: Python parses their arguments.

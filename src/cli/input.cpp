@@ -9,7 +9,9 @@
 #include "cli/progress.h"
 #include "import/kineto/reader.h"
 #include "io/file.h"
+#include "io/sniff.h"
 #include "io/system.h"
+#include "io/unwrap.h"
 #include "io/write.h"
 #include "output/text.h"
 
@@ -20,8 +22,10 @@ namespace {
 constexpr unsigned kMostUsefulThreads = 16;
 
 AnalysisOptions analysis_options(const TraceFlags& flags) {
-  AnalysisOptions options{
-      flags.step_marker, {}, flags.threads > 0 ? flags.threads : std::min(usable_cores(), kMostUsefulThreads)};
+  AnalysisOptions options{flags.step_marker,
+                          {},
+                          flags.threads > 0 ? flags.threads : std::min(usable_cores(), kMostUsefulThreads),
+                          flags.peaks};
   for (const std::string& rule : flags.phases) {
     const std::size_t equals = rule.find('=');
     if (equals == 0 || equals == kNotFound || equals + 1 == rule.size()) {
@@ -62,7 +66,7 @@ void TraceFlags::add_to(CLI::App& command) {
   const auto not_empty = [](const std::string& text) {
     return std::string(text.empty() ? "it must not be empty" : "");
   };
-  command.add_option("PATH", paths, "A profiler trace (JSON, gzip or zstd), a run folder, or - for standard input")
+  command.add_option("PATH", paths, "A trace, a run folder, a pasted table or a compile log; - for standard input")
       ->required()
       ->type_name("");
   command.add_option("--step-marker", step_marker, "Part of the name of a span that occurs once in each step")
@@ -74,6 +78,12 @@ void TraceFlags::add_to(CLI::App& command) {
   command.add_option("--project-steps", project_steps, "Also scale savings to one call with this many steps")
       ->type_name("N")
       ->check(CLI::Range(1, 10'000'000).description(""));
+  command.add_option("--peak-tflops", peaks.compute, "The device's peak TFLOP/s, in place of a known one")
+      ->type_name("N")
+      ->check(CLI::Range(1e-3, 1e6).description(""));
+  command.add_option("--peak-tbps", peaks.bandwidth, "Its peak memory bandwidth in TB/s")
+      ->type_name("N")
+      ->check(CLI::Range(1e-4, 1e4).description(""));
   command.add_flag("--strict", strict, "Refuse a trace that needs repair or is incomplete");
   command.add_option("--threads", threads, "Threads to use (default: one a core, at most 16)")
       ->type_name("N")
@@ -90,22 +100,40 @@ Inputs::Inputs(const TraceFlags& flags, const OutputFlags& output)
   for (const std::string& path : flags.paths) {
     naming_failures(path, [&] {
       refuse_to_overwrite(path, output.file);
-      FolderContent found =
-          is_folder(path) ? read_folder(path) : read_one_run(path).value_or(FolderContent{{{.trace = path}}});
-      std::ranges::move(found.runs, std::back_inserter(content_.runs));
-      content_.other_traces += found.other_traces;
+      std::optional<FolderContent> found = is_folder(path) ? read_folder(path) : read_one_run(path);
+      if (!found) return add_file(path);
+      std::ranges::move(found->runs, std::back_inserter(content_.runs));
+      content_.other_traces += found->other_traces;
+      for (const std::string& file : found->files) add_file(file);
     });
   }
+  if (flags.strict) refuse_damage(notes_.warnings);
   if (const auto traces =
           std::ranges::count_if(content_.runs, [](const Recording& run) { return !run.pipeline && !run.audit; });
       traces > 1)
     throw Error(fmt::format("{} traces were given; pass one trace at a time", traces));
 }
 
+void Inputs::add_file(const std::string& path) {
+  refuse_to_overwrite(path, output_.file);
+  std::unique_ptr<PeekableSource> source = unwrap(open_file(path));
+  if (!may_be_trace(source->head())) {
+    const std::string head(source->head());
+    std::string bytes = source->read_all(std::min<std::uint64_t>(flags_.max_memory_mib, 4096) << 20U);
+    if (source->damage().cut_short || source->damage().corrupt)
+      notes_.warnings.push_back(
+          {"damaged-archive", fmt::format("{} is cut short or corrupt; what came before is read.", file_name(path))});
+    if (read_notes(std::move(bytes), notes_)) return;
+    if (!is_regular_file(path)) throw Error(describe_foreign_format(head).value_or(describe_eventless_file(head)));
+  }
+  if (!is_regular_file(path)) opened_[path] = std::move(source);
+  content_.runs.push_back({.trace = path});
+}
+
 const Recording& Inputs::one_run() {
   std::vector<Recording>& runs = content_.runs;
   std::erase_if(runs, [](const Recording& run) { return run.trace.empty(); });
-  if (runs.empty()) throw Error("this needs a trace, and a benchmark or an audit records none");
+  if (runs.empty()) throw Error("this needs a trace, and none of the inputs is one");
   if (runs.size() > 1 && flags_.paths.size() > 1) throw Error("pass one trace at a time");
   content_.other_traces += runs.size() - 1;
   runs.erase(runs.begin(), runs.end() - 1);
@@ -116,8 +144,10 @@ Trace Inputs::read(const std::string& path) const {
   refuse_to_overwrite(path, output_.file);
   ProgressBar bar;
   const auto show = [&](std::uint64_t done, std::uint64_t total) { bar.show(done, total); };
-  return kineto::read_trace(open_file(path, show),
-                            {.threads = options_.threads, .max_memory_mib = flags_.max_memory_mib});
+  auto opened = opened_.extract(path);
+  return kineto::read_trace(
+      opened ? std::move(opened.mapped()) : open_file(path, show),
+      {.threads = options_.threads, .max_memory_mib = flags_.max_memory_mib, .keep_log = flags_.keep_log});
 }
 
 Trace Inputs::load(const Recording& run) const {

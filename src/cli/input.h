@@ -3,12 +3,15 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "analysis/analysis.h"
 #include "import/limits.h"
+#include "import/notes.h"
 #include "import/run_folder.h"
+#include "io/source.h"
 #include "output/page.h"
 
 namespace hotstep::cli {
@@ -29,7 +32,9 @@ struct TraceFlags {
   std::int64_t project_steps = 0;
   unsigned threads = 0;
   std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
+  PeakOverride peaks;
   bool strict = false;
+  bool keep_log = false;  // Set by a command, not by a flag.
 
   void add_to(CLI::App& command);
 };
@@ -40,6 +45,7 @@ class Inputs {
   Inputs(const TraceFlags& flags, const OutputFlags& output);
 
   [[nodiscard]] const std::vector<Recording>& runs() const { return content_.runs; }
+  [[nodiscard]] Notes take_notes() { return std::move(notes_); }
   // For a command that reads one trace: the newest.
   [[nodiscard]] const Recording& one_run();
   [[nodiscard]] const AnalysisOptions& options() const { return options_; }
@@ -50,12 +56,15 @@ class Inputs {
   void finish(const std::vector<Warning>& warnings, const std::string& result) const;
 
  private:
+  void add_file(const std::string& path);
   [[nodiscard]] Trace read(const std::string& path) const;
 
   const TraceFlags& flags_;
   const OutputFlags& output_;
   AnalysisOptions options_;
   FolderContent content_;
+  Notes notes_;
+  mutable std::map<std::string, std::unique_ptr<Source>> opened_;  // A pipe cannot be opened twice.
 };
 
 // Puts the path before the message of any Error from `work`.

@@ -22,6 +22,7 @@ void run(std::vector<std::string> arguments) {
   app.require_subcommand(1);
   app.footer("`hotstep trace.json.gz` is short for `hotstep report trace.json.gz`. Each command has its own --help.");
   add_report(app);
+  add_table(app);
   add_whatif(app);
   add_explain(app);
   add_python_commands(app);

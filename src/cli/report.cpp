@@ -26,6 +26,7 @@ void add_report(CLI::App& app) {
         dossier.add_run(recording, inputs.load(recording), inputs.options(), flags->trace.project_steps);
       });
     }
+    dossier.set_notes(inputs.take_notes());
     inputs.finish(dossier.warnings(),
                   flags->output.json ? dossier_json(dossier) : dossier_text(dossier, flags->output.text_options()));
   });

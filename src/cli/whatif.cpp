@@ -33,6 +33,7 @@ void add_whatif(CLI::App& app) {
   add_edit(Kind::kDropHostId, "ID", "Remove the host work of one finding, where no name selects it alone");
   add_edit(Kind::kDeviceSpeedup, "TEXT=F",
            "Device work that matches, or is launched in a matching span, is F times faster");
+  add_edit(Kind::kDeviceSpeedupId, "ID=F", "The same for one row of `table --efficiency`");
   add_edit(Kind::kGraph, "TEXT", "Each matching span launches its device work as one graph");
   flags->trace.add_to(command);
   flags->output.add_to(command);

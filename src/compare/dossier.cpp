@@ -17,6 +17,18 @@ Findings RunResult::findings() const {
   return all;
 }
 
+void Dossier::set_notes(Notes read) {
+  notes = std::move(read);
+  for (const OperatorTable& table : notes.tables) tables.push_back(make_table_report(table));
+}
+
+Findings Dossier::findings() const {
+  Findings all = main_run() != nullptr ? main_run()->findings() : Findings{};
+  for (const TableReport& table : tables) all.insert(all.end(), table.findings.begin(), table.findings.end());
+  sort_findings(all);
+  return all;
+}
+
 RunResult& Dossier::add_run(Recording recording) {
   RunResult& run = runs.emplace_back();
   run.recording = std::move(recording);
@@ -57,7 +69,7 @@ std::vector<ModePair> Dossier::mode_pairs() const {
 }
 
 std::vector<Warning> Dossier::warnings() const {
-  std::vector<Warning> all;
+  std::vector<Warning> all = notes.warnings;
   for (const RunResult& run : runs) {
     std::vector<Warning> own = run.trace ? run.trace->warnings : std::vector<Warning>{};
     if (run.audit && !run.audit->audit.complete)

@@ -4,7 +4,9 @@
 #include <deque>
 
 #include "compare/timing.h"
+#include "import/notes.h"
 #include "rules/audit.h"
+#include "rules/operator_profile.h"
 #include "rules/report.h"
 
 namespace hotstep {
@@ -35,11 +37,17 @@ struct ModePair {
 struct Dossier {
   std::deque<RunResult> runs;  // Oldest first.
 
+  Notes notes;
+  std::vector<TableReport> tables;
+
+  void set_notes(Notes read);
   RunResult& add_run(Recording recording);
   const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, std::int64_t project_steps = 0);
 
   // The newest run with a trace or else an audit, whose keys stand at the top of the JSON. Null when there is none.
   [[nodiscard]] const RunResult* main_run() const;
+  // Of the main run and of every other kind of input.
+  [[nodiscard]] Findings findings() const;
   [[nodiscard]] std::vector<ModePair> mode_pairs() const;
   [[nodiscard]] std::vector<Warning> warnings() const;
 };

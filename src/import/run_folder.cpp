@@ -129,7 +129,7 @@ FolderContent read_folder(const std::string& folder) {
     if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
   }
   if (!manifests.empty()) return read_runs(std::move(manifests));
-  if (files.size() == 1) return {{{.trace = files.front()}}};
+  if (files.size() == 1) return {.files = files};
   if (files.empty()) throw Error("the folder holds no files");
   throw Error(fmt::format("the folder holds {} files and no manifest; pass one of them, such as {}", files.size(),
                           files.front()));

@@ -8,6 +8,7 @@ namespace hotstep {
 struct FolderContent {
   std::vector<Recording> runs;  // Oldest first.
   std::size_t other_traces = 0;
+  std::vector<std::string> files;  // To be told apart by their content.
 };
 
 // Of a run with several traces, it takes the lowest rank's last whole one. Throws Error when there is no clear choice.

@@ -71,6 +71,11 @@ unsigned usable_cores() {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
+bool is_regular_file(const std::string& path) {
+  std::error_code ignored;
+  return path != "-" && !path.starts_with("/dev/") && std::filesystem::is_regular_file(path, ignored);
+}
+
 bool is_folder(const std::string& path) {
   std::error_code ignored;
   return path != "-" && std::filesystem::is_directory(path, ignored);

@@ -19,6 +19,7 @@ enum class Channel : std::uint8_t { kOutput, kError };
 [[noreturn]] void exec_sibling(const std::string& name, std::vector<std::string> arguments);
 
 [[nodiscard]] bool is_folder(const std::string& path);
+[[nodiscard]] bool is_regular_file(const std::string& path);
 // The regular files directly inside, sorted, without hidden ones.
 [[nodiscard]] std::vector<std::string> files_in(const std::string& folder);
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/event_log.h"
 #include "model/spans.h"
 #include "model/warning.h"
 
@@ -100,9 +101,10 @@ struct MemoryPool {
 };
 
 struct OperatorDetail {
-  StringId dims = kNone<StringId>;   // JSON without spaces, such as [[2,3],[]].
-  StringId types = kNone<StringId>;  // A JSON list, one entry for each input.
-  StringId site = kNone<StringId>;   // From a recorded call stack: the name of its innermost editable frame.
+  StringId dims = kNone<StringId>;    // JSON without spaces, such as [[2,3],[]].
+  StringId types = kNone<StringId>;   // A JSON list, one entry for each input.
+  StringId site = kNone<StringId>;    // From a recorded call stack: the name of its innermost editable frame.
+  StringId values = kNone<StringId>;  // A JSON list of texts. Kept only for convolutions and attention.
 };
 
 // What launched a kernel of some name in a recording without graphs.
@@ -171,6 +173,7 @@ struct Trace {
   std::vector<MemoryEvent> memory;  // By time.
   std::uint64_t out_of_memory_events = 0;
 
+  std::optional<EventLog> log;
   std::optional<Joined> joined;
   std::map<StringId, GraphOrigin> graph_origins;  // By kernel name.
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "output/json.h"
+#include "output/table.h"
 #include "output/text.h"
 
 namespace hotstep {
@@ -11,11 +12,12 @@ std::string dossier_json(const Dossier& dossier) {
   json.object({}, [&] {
     write_preamble(json, dossier.warnings());
     const RunResult* const run = dossier.main_run();
-    write_findings(json, run != nullptr ? run->findings() : Findings{},
-                   run != nullptr && run->report ? &*run->report : nullptr);
+    write_findings(json, dossier.findings(), run != nullptr && run->report ? &*run->report : nullptr);
     if (run != nullptr && run->report) write_trace_section(json, *run->report);
     if (run != nullptr && run->audit) write_audit(json, *run->audit);
     write_pipeline_runs(json, dossier);
+    if (!dossier.tables.empty())
+      json.objects("tables", dossier.tables, [&](const TableReport& table) { write_table_report(json, table); });
   });
   return json.finish();
 }
@@ -33,6 +35,7 @@ std::string dossier_text(const Dossier& dossier, const TextOptions& options) {
     page.gap();
   }
   for (const ModePair& pair : dossier.mode_pairs()) write_side_by_side(page, pair);
+  for (const TableReport& table : dossier.tables) write_table_report(page, table);
   if (!options.verbose && dossier.main_run() != nullptr && dossier.main_run()->report)
     page.closing_line({"--verbose shows the rest; `hotstep explain RULE` describes a rule.", Tone::kFaint});
   return page.finish();

@@ -7,6 +7,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/table.h"
 #include "output/text.h"
 #include "output/words.h"
 
@@ -305,6 +306,7 @@ void write_measurements(Page& page, const Analysis& analysis) {
     tables.python();
   }
   if (!page.verbose()) return;
+  write_efficiency(page, analysis, 15);
   tables.streams();
   tables.launches();
   tables.memory();

@@ -1,11 +1,13 @@
 // The `trace` section of a report.
 #include "output/json.h"
+#include "output/table.h"
 #include "output/words.h"
 
 namespace hotstep {
 namespace {
 
 constexpr std::size_t kMostAllocationSites = 20;
+constexpr std::size_t kMostRates = 100;
 
 class TraceWriter {
  public:
@@ -221,6 +223,7 @@ void write_trace(JsonWriter& json, const Report& report) {
   writer.launches();
   writer.memory();
   writer.totals();
+  write_efficiency(json, report.analysis, kMostRates);
 }
 
 }  // namespace hotstep

@@ -7,9 +7,11 @@ namespace hotstep {
 std::span<const Rule* const> all_rules() {
   using namespace rules;
   static constexpr std::array kRules{
-      &kSyncInLoop,   &kSyncOutsideLoop,   &kInputPipeline, &kCompileInWindow,      &kColdStart,    &kHostOverhead,
-      &kLaunchBound,  &kFragmentedCompile, &kSmallKernels,  &kAllocatorCalls,       &kRepeatedCopy, &kRepeatedConstant,
-      &kPageableCopy, &kMemoryGrowth,      &kSlowFirstStep, &kExposedCommunication, &kDeviceBound,
+      &kSyncInLoop,           &kSyncOutsideLoop,  &kInputPipeline,     &kCompileInWindow, &kColdStart,
+      &kHostOverhead,         &kLaunchBound,      &kFragmentedCompile, &kSmallKernels,    &kAllocatorCalls,
+      &kRepeatedCopy,         &kRepeatedConstant, &kPageableCopy,      &kMemoryGrowth,    &kSlowFirstStep,
+      &kExposedCommunication, &kSlowOperator,     &kHiddenWait,        &kManyItems,       &kLayoutCopies,
+      &kUnfusedAttention,     &kProfilerArtefact, &kDeviceBound,
   };
   return kRules;
 }

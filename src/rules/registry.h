@@ -20,6 +20,12 @@ extern const Rule kPageableCopy;
 extern const Rule kMemoryGrowth;
 extern const Rule kSlowFirstStep;
 extern const Rule kExposedCommunication;
+extern const Rule kSlowOperator;
+extern const Rule kHiddenWait;
+extern const Rule kManyItems;
+extern const Rule kLayoutCopies;
+extern const Rule kUnfusedAttention;
+extern const Rule kProfilerArtefact;
 extern const Rule kDeviceBound;
 
 }  // namespace hotstep::rules

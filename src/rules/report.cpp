@@ -4,6 +4,7 @@
 
 #include "base/stats.h"
 #include "base/threads.h"
+#include "rules/operator_profile.h"
 
 namespace hotstep {
 namespace {
@@ -22,6 +23,8 @@ Findings run_rules(const Analysis& analysis, const Verdict& verdict, const repla
       findings.push_back(std::move(finding));
     }
   }
+  if (!analysis.has_device() && !analysis.trace.cut_short)
+    std::ranges::move(find_all(&Rule::find_in_profile, profile_of(analysis)), std::back_inserter(findings));
   std::ranges::stable_sort(findings, std::greater{}, &Finding::observed);
   return findings;
 }

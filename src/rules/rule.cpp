@@ -33,7 +33,8 @@ replay::Edits Evidence::edits_for(replay::Edit::Kind kind, const HostSpans& span
 
 void sort_findings(Findings& findings) {
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity);
+    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity,
+                      -finding.observed);
   });
 }
 

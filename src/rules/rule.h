@@ -52,6 +52,7 @@ struct Evidence {
 };
 
 struct AuditSummary;
+struct OperatorProfile;
 
 // A rule has a function for each kind of input that can show its fault.
 struct Rule {
@@ -62,6 +63,7 @@ struct Rule {
   std::string_view silent;  // The look-alikes that it does not report.
   Findings (*find)(const Evidence& evidence) = nullptr;
   Findings (*find_in_audit)(const AuditSummary& audit) = nullptr;
+  Findings (*find_in_profile)(const OperatorProfile& profile) = nullptr;
 };
 
 [[nodiscard]] std::span<const Rule* const> all_rules();

@@ -68,7 +68,9 @@ class Joiner {
     return known(id) ? own_ids_[id] : id;
   }
 
-  OperatorDetail own(const OperatorDetail& detail) { return {own(detail.dims), own(detail.types), own(detail.site)}; }
+  OperatorDetail own(const OperatorDetail& detail) {
+    return {own(detail.dims), own(detail.types), own(detail.site), own(detail.values)};
+  }
 
   Trace& light_;
   const Trace& naming_;

@@ -12,7 +12,9 @@ namespace {
 
 constexpr double kSmallestFactor = 0.001;
 
-bool has_factor(Edit::Kind kind) { return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup; }
+bool has_factor(Edit::Kind kind) {
+  return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup || kind == Edit::Kind::kDeviceSpeedupId;
+}
 
 }  // namespace
 
@@ -23,6 +25,7 @@ std::string_view flag_of(Edit::Kind kind) {
     case Edit::Kind::kDropHostId: return "--drop-host-id";
     case Edit::Kind::kHostSpeedup: return "--host-speedup";
     case Edit::Kind::kDeviceSpeedup: return "--device-speedup";
+    case Edit::Kind::kDeviceSpeedupId: return "--device-speedup-id";
     case Edit::Kind::kGraph: break;
   }
   return "--graph";

@@ -11,10 +11,18 @@ namespace hotstep::replay {
 inline constexpr double kRemoved = std::numeric_limits<double>::infinity();
 
 struct Edit {
-  enum class Kind : std::uint8_t { kDropSync, kDropSyncId, kDropHostId, kHostSpeedup, kDeviceSpeedup, kGraph };
+  enum class Kind : std::uint8_t {
+    kDropSync,
+    kDropSyncId,
+    kDropHostId,
+    kHostSpeedup,
+    kDeviceSpeedup,
+    kDeviceSpeedupId,
+    kGraph
+  };
 
   Kind kind;
-  std::string text;  // Part of a name; or the number of a group of syncs, or of idle code.
+  std::string text;  // Part of a name; or the number of a group of syncs, of idle code or of an operator's rate.
   double factor = 1;
 
   bool operator==(const Edit&) const = default;

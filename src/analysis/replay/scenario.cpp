@@ -42,6 +42,12 @@ class Resolver {
       speed_up_host({{main_, IntervalSet(code.times)}}, 0);
       return;
     }
+    if (edit.kind == Edit::Kind::kDeviceSpeedupId) {
+      const std::vector<OperatorRate>& rates = analysis_.efficiency.operators;
+      for (const DeviceOpId id : rates[index_of(edit, rates.size(), "rated operator")].kernels)
+        scale_device_op(id, 1 / edit.factor);
+      return;
+    }
     const NameSet names = NameSet::containing(trace_, edit.text);
     const HostSpans spans = matching_spans(names);
     const bool names_device_work = std::ranges::any_of(trace_.device_ops, names, &DeviceOp::name);
@@ -162,13 +168,17 @@ class Resolver {
         std::ranges::any_of(graph_.nodes, [&](const Node& node) { return cover.contains(node.thread); }));
   }
 
-  std::size_t speed_up_device(const NameSet& names, const Cover& cover, double scale) {
+  void scale_device_op(DeviceOpId id, double scale) {
     scenario_.device_scale.resize(trace_.device_ops.size(), 1);
+    scenario_.device_scale[id] = static_cast<float>(std::min(kSlowestScale, scenario_.scale_of(id) * scale));
+  }
+
+  std::size_t speed_up_device(const NameSet& names, const Cover& cover, double scale) {
     std::size_t changed = 0;
     for (const DeviceOpId id : trace_.device_ops.ids()) {
       const DeviceOp& op = trace_.device_ops[id];
       if (!names(op.name) && !(known(op.launch) && holds(cover, trace_.calls[op.launch]))) continue;
-      scenario_.device_scale[id] = static_cast<float>(std::min(kSlowestScale, scenario_.scale_of(id) * scale));
+      scale_device_op(id, scale);
       ++changed;
     }
     return changed;

@@ -6,6 +6,7 @@
 
 #include "base/threads.h"
 #include "import/json/scalars.h"
+#include "import/kineto/event_log.h"
 #include "import/kineto/link.h"
 #include "import/kineto/lost_work.h"
 #include "import/kineto/names.h"
@@ -72,7 +73,7 @@ void take_memory(StagedRows& rows, Trace& trace) {
 
 }  // namespace
 
-Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, unsigned threads) {
+Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const ReadOptions& options) {
   Trace trace;
   trace.events = rows.events;
   trace.out_of_memory_events = rows.out_of_memory_events;
@@ -88,12 +89,13 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, unsign
   separate_gaudi_calls(rows);
   const Nanos host_end = trace.wall = settle_times(rows);
   move_calls_to_their_operators(rows);
+  if (options.keep_log) trace.log = make_log(rows, metadata, host_end);
   take_operator_details(rows, trace);
   trace.queue_full = IntervalSet({rows.queue_full.begin(), rows.queue_full.end()});
 
   const std::size_t lanes = rows.lanes.size();
   run_together(
-      threads,
+      options.threads,
       {[&] { trace.frames = build_span_table(rows.frames, lanes, host_end, OpenSpan::kEndsWithParent); },
        [&] { link_device_work(rows, metadata, trace); },
        [&] { trace.operators = build_span_table(rows.operators, lanes, host_end, OpenSpan::kEndsAtNextSpan); },

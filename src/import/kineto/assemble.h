@@ -1,11 +1,12 @@
 #pragma once
 
 #include "import/kineto/metadata.h"
+#include "import/kineto/reader.h"
 #include "import/kineto/rows.h"
 
 namespace hotstep::kineto {
 
 // Turns rows in file order into the sorted, linked and plausible tables of a trace.
-[[nodiscard]] Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, unsigned threads);
+[[nodiscard]] Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const ReadOptions& options);
 
 }  // namespace hotstep::kineto

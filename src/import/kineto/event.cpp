@@ -47,7 +47,9 @@ DeviceRow device_row(const EventFields& event, const SpanRow& span, DeviceCatego
           false,
           integer_or(event, Field::kCorrelation, 0),
           integer_or(event, Field::kBytes, -1),
-          integer_or(event, Field::kStream, -1)};
+          integer_or(event, Field::kStream, -1),
+          false,
+          integer_or(event, Field::kExternalId, 0)};
 }
 
 }  // namespace
@@ -58,6 +60,8 @@ std::optional<Fault> RowWriter::add(const EventFields& event) {
   if (name == "[memory]") return add_memory(event);
   if (name == "[OutOfMemory]") {
     ++batch_.out_of_memory_events;
+    const Nanos time = json::to_nanos(event[Field::kStart]).value_or(0);
+    add_overlay(event, {time, time, batch_.strings.intern(name), lane_of(event)}, LoggedKind::kOutOfMemory);
   } else if (phase == "X" || (phase.size() != 1 && event.has(Field::kDuration))) {
     return add_span(event, name);
   } else if (phase == "B" || phase == "E") {
@@ -76,13 +80,18 @@ std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_v
   SpanRow span{*start, std::clamp(*start + *duration, -kForever, kForever), batch_.strings.intern(name),
                lane_of(event)};
 
+  if (integer_or(event, Field::kHidden, 0) == 1) add_overlay(event, span, LoggedKind::kOverhead, true);
   switch (category_of(event, name)) {
     case Category::kFrame:
       if (event.has(Field::kCallFrom)) span.detail = calling_line(unquote(event[Field::kCallFrom]));
+      batch_.has_call_lines |= event.has(Field::kCallFrom);
       batch_.frames.push_back(span);
       break;
     case Category::kOperator: add_operator(event, span); break;
-    case Category::kAnnotation: batch_.annotations.push_back(span); break;
+    case Category::kAnnotation:
+      span.detail = static_cast<std::uint32_t>(integer_or(event, Field::kExternalId, 0));
+      batch_.annotations.push_back(span);
+      break;
     case Category::kCall:
       batch_.calls.push_back({span, direction_of_kind(integer_or(event, Field::kCopyKind, 0)),
                               integer_or(event, Field::kCorrelation, 0), integer_or(event, Field::kExternalId, 0)});
@@ -93,12 +102,19 @@ std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_v
     case Category::kMtiaWork: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kMtia)); break;
     case Category::kGaudiOp: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kGaudi)); break;
     case Category::kSyncOverlay:
+      add_overlay(event, span, LoggedKind::kWork);
       batch_.syncs.push_back({span.lane, integer_or(event, Field::kCorrelation, 0),
                               integer_or(event, Field::kStream, -1), integer_or(event, Field::kEventStream, -1),
                               integer_or(event, Field::kEventRecord, -1)});
       break;
     case Category::kWindow: batch_.windows.push_back({span.start, span.end}); break;
-    case Category::kQueueFull: batch_.queue_full.push_back({span.start, span.end}); break;
+    case Category::kQueueFull: batch_.queue_full.push_back({span.start, span.end}); [[fallthrough]];
+    case Category::kOverhead: add_overlay(event, span, LoggedKind::kOverhead); break;
+    case Category::kDeviceAnnotation: add_overlay(event, span, LoggedKind::kDeviceAnnotation); break;
+    case Category::kMtiaMarker:
+      add_overlay(event, span, LoggedKind::kUnattachedWork);
+      batch_.other_spans.push_back(span);
+      break;
     case Category::kOverlay: break;
     case Category::kOther: batch_.other_spans.push_back(span); break;
   }
@@ -110,9 +126,17 @@ void RowWriter::add_operator(const EventFields& event, const SpanRow& span) {
     return event[field].starts_with('[') ? batch_.lists.intern(event[field]) : kNone<StringId>;
   };
   const std::string_view stack = unquote(event[Field::kCallStack]);
+  const bool needs_values =
+      event.has(Field::kValues) && contains_any(event[Field::kName], {"convolution", "attention"});
   const OperatorDetail inputs{list(Field::kDims), list(Field::kTypes),
-                              stack.empty() ? kNone<StringId> : batch_.strings.intern(stack)};
+                              stack.empty() ? kNone<StringId> : batch_.strings.intern(stack),
+                              needs_values ? list(Field::kValues) : kNone<StringId>};
   batch_.operators.push_back({span, inputs, integer_or(event, Field::kExternalId, 0)});
+}
+
+void RowWriter::add_overlay(const EventFields& event, const SpanRow& span, LoggedKind kind, bool hides) {
+  batch_.overlays.push_back(
+      {span, kind, hides, integer_or(event, Field::kCorrelation, 0), integer_or(event, Field::kExternalId, 0)});
 }
 
 std::optional<Fault> RowWriter::add_memory(const EventFields& event) {

@@ -27,6 +27,8 @@ enum class Field : std::uint8_t {
   kCollective,
   kDims,
   kTypes,
+  kValues,
+  kHidden,
   kCallFrom,
   kCallStack,
   kEventStream,
@@ -72,6 +74,7 @@ class RowWriter {
   std::optional<Fault> add_span(const EventFields& event, std::string_view name);
   std::optional<Fault> add_memory(const EventFields& event);
   void add_operator(const EventFields& event, const SpanRow& span);
+  void add_overlay(const EventFields& event, const SpanRow& span, LoggedKind kind, bool hides = false);
   LaneId lane_of(const EventFields& event);
 
   Batch& batch_;

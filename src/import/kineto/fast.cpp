@@ -39,6 +39,8 @@ Field argument_field(const char* key) {
   }
   if (is(key, "Input Dims\"") || is(key, "Input dims\"")) return Field::kDims;
   if (is(key, "Input type\"")) return Field::kTypes;
+  if (is(key, "Concrete Inputs\"")) return Field::kValues;
+  if (is(key, "hidden\"")) return Field::kHidden;
   if (is(key, "CallFrom\"")) return Field::kCallFrom;
   if (is(key, "Call stack\"")) return Field::kCallStack;
   if (is(key, "Collective name\"")) return Field::kCollective;
@@ -118,7 +120,7 @@ class EventWalker {
       if (!check_container(value, token.front(), 0) || document_.current_location().get(next) != simdjson::SUCCESS) {
         return false;
       }
-      if (field != Field::kDims && field != Field::kTypes) return true;
+      if (field != Field::kDims && field != Field::kTypes && field != Field::kValues) return true;
       token = trim({token.begin(), next});
     } else if (!check_scalar(token)) {
       return false;

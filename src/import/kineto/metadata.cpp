@@ -39,6 +39,14 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
     } else if (key == "hotstep") {
       if (const auto steps = json::to_integer(member(value, "whole_steps")))
         metadata.whole_profiler_steps = static_cast<std::size_t>(*steps);
+    } else if (key == "baseTimeNanoseconds") {
+      metadata.base_time = std::clamp<Nanos>(json::to_integer(value).value_or(0), 0, kForever);
+    } else if (key == "profile_memory") {
+      metadata.profiled_memory = value == "1";
+    } else if (key == "host_name") {
+      metadata.has_host_name = true;
+    } else if (key == "trace_id") {
+      metadata.has_trace_id = true;
     } else if (key == "xpupti_version") {
       metadata.vendor = Vendor::kXpu;
     }
@@ -54,6 +62,7 @@ void Metadata::read_header(std::string_view text, FaultLog& faults) {
   std::string_view members = text.substr(brace + 1, json::previous_token(text, text.size()) - brace);
   if (members.ends_with(',')) members.remove_suffix(1);
   read_members(members, brace + 1, *this, faults);
+  base_time_comes_first = base_time > 0;
 }
 
 void Metadata::read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults) {

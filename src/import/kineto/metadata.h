@@ -17,6 +17,12 @@ struct Metadata {
   std::optional<std::int64_t> rank;
   std::optional<std::size_t> whole_profiler_steps;
   Vendor vendor = Vendor::kUnknown;
+  Nanos base_time = 0;
+  bool profiled_memory = false;
+  // These hint at the version of torch.
+  bool base_time_comes_first = false;
+  bool has_host_name = false;
+  bool has_trace_id = false;
 
   // The text before the `traceEvents` key.
   void read_header(std::string_view text, FaultLog& faults);

@@ -69,7 +69,7 @@ Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
     rows.faults.note_at_byte(Fault::kCutShort, end.offset);
   }
   if (damage.corrupt || (damage.cut_short && end.closed)) rows.faults.note_at_byte(Fault::kDamagedArchive, end.offset);
-  return assemble(std::move(rows), metadata, !end.closed, options.threads);
+  return assemble(std::move(rows), metadata, !end.closed, options);
 }
 
 }  // namespace hotstep::kineto

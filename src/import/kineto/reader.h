@@ -14,6 +14,7 @@ struct ReadOptions {
   unsigned threads = 1;
   std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
   std::size_t run_bytes = std::size_t{256} << 10;  // Small enough for a run and its index to stay in a core's cache.
+  bool keep_log = false;                           // For torch's own table.
   bool use_fast_path = true;                       // Tests turn it off to compare the two readers.
 };
 

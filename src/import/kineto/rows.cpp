@@ -39,6 +39,8 @@ class Renumbering {
 void Batch::clear() {
   for (StringPool* pool : {&strings, &lanes, &lists}) pool->clear();
   for_each_span_list([](auto& list) { list.clear(); });
+  overlays.clear();
+  has_call_lines = false;
   syncs.clear();
   memory.clear();
   windows.clear();
@@ -66,18 +68,21 @@ void StagedRows::append(const Batch& batch) {
   for (const SpanRow& span : batch.frames) add_span(frames, span);
   for (const SpanRow& span : batch.annotations) add_span(annotations, span);
   for (const SpanRow& span : batch.other_spans) add_span(other_spans, span);
+  for (const OverlayRow& span : batch.overlays) add_span(overlays, span);
   for (const CallRow& span : batch.calls) add_span(calls, span);
   for (const DeviceRow& span : batch.device_ops) add_span(device_ops, span);
   for (const OperatorRow& span : batch.operators) {
     OperatorDetail& inputs = add_span(operators, span).inputs;
     list(inputs.dims);
     list(inputs.types);
+    list(inputs.values);
     string(inputs.site);
   }
   for (const SyncRow& sync : batch.syncs) lane(syncs.emplace_back(sync).lane);
   for (const MemoryRow& change : batch.memory) lane(memory.emplace_back(change).event.thread);
   windows.insert(windows.end(), batch.windows.begin(), batch.windows.end());
   queue_full.insert(queue_full.end(), batch.queue_full.begin(), batch.queue_full.end());
+  has_call_lines |= batch.has_call_lines;
   events += batch.events;
   out_of_memory_events += batch.out_of_memory_events;
   faults.append(batch.faults);
@@ -86,7 +91,8 @@ void StagedRows::append(const Batch& batch) {
 std::uint64_t StagedRows::estimated_bytes() const {
   const auto bytes = [](const auto&... lists) { return ((lists.size() * sizeof(lists.front())) + ...); };
   constexpr std::size_t kBytesPerLane = 256;
-  return 2 * bytes(frames, annotations, operators, calls, device_ops, other_spans, syncs, memory, windows, queue_full) +
+  return 2 * bytes(frames, annotations, operators, calls, device_ops, other_spans, overlays, syncs, memory, windows,
+                   queue_full) +
          strings.bytes() + strings.size() * sizeof(NameInfo) + lanes.bytes() + lanes.size() * kBytesPerLane;
 }
 

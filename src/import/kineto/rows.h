@@ -42,6 +42,7 @@ struct DeviceRow : SpanRow {
   std::int64_t bytes = -1;
   std::int64_t stream = -1;
   bool early = false;  // Stamped well before its launch.
+  std::int64_t external_id = 0;
 };
 
 struct SyncRow {
@@ -50,6 +51,14 @@ struct SyncRow {
   std::int64_t stream = -1;
   std::int64_t event_stream = -1;
   std::int64_t record_correlation = -1;
+};
+
+// What only torch's own table counts, or leaves out.
+struct OverlayRow : SpanRow {
+  LoggedKind kind = LoggedKind::kOverhead;
+  bool hides = false;  // It marks the event with this name, lane and start as hidden.
+  std::int64_t correlation = 0;
+  std::int64_t external_id = 0;
 };
 
 struct MemoryRow {
@@ -68,10 +77,12 @@ struct Rows {
   List<CallRow> calls;
   List<DeviceRow> device_ops;
   List<SpanRow> other_spans;  // Of no use but to the wall time.
+  List<OverlayRow> overlays;
   List<SyncRow> syncs;
   List<MemoryRow> memory;
   List<Interval> windows;  // When the profiler says that it was recording.
   List<Interval> queue_full;
+  bool has_call_lines = false;
   std::uint64_t events = 0;
   std::uint64_t out_of_memory_events = 0;
   FaultLog faults;
@@ -91,6 +102,7 @@ struct Batch : Rows<std::vector> {
 
 // The rows of the whole file. A deque grows without copying.
 struct StagedRows : Rows<std::deque> {
+  Nanos origin = 0;  // What was taken off every time, but those of windows and overlays.
   bool clock_skew = false;
   bool has_window = false;  // The times were checked against the profiler's own window.
 

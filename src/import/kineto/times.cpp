@@ -174,6 +174,7 @@ void mend_durations(StagedRows& rows, Nanos latest_end) {
 }
 
 Nanos move_origin(StagedRows& rows, Nanos origin, Nanos latest_end) {
+  rows.origin = origin;
   Nanos host_end = 0;
   for_each_span(rows, [&](auto& span) {
     span.start -= origin;

@@ -30,11 +30,12 @@ Category categorize_rare(std::string_view category, std::string_view name, std::
   if (category == "user_annotation") return Category::kAnnotation;
   if (category == "cuda_sync") return Category::kSyncOverlay;
   if (category == "Trace") return Category::kWindow;
-  if (category == "overhead") return name == "Command Buffer Full" ? Category::kQueueFull : Category::kOverlay;
-  if (is_any(category, {"gpu_user_annotation", "cuda_event", "xpu_sync"})) return Category::kOverlay;
+  if (category == "overhead") return name == "Command Buffer Full" ? Category::kQueueFull : Category::kOverhead;
+  if (category == "gpu_user_annotation") return Category::kDeviceAnnotation;
+  if (is_any(category, {"cuda_event", "xpu_sync"})) return Category::kOverlay;
   if (category == "hpu_op") return Category::kGaudiOp;
-  if (category == "mtia_ccp_events" && !starts_with_any(name, {"event_wait", "event_record"}))
-    return Category::kMtiaWork;
+  if (category == "mtia_ccp_events")
+    return starts_with_any(name, {"event_wait", "event_record"}) ? Category::kMtiaMarker : Category::kMtiaWork;
   return Category::kOther;
 }
 

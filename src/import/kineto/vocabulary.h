@@ -21,6 +21,9 @@ enum class Category : std::uint8_t {
   kSyncOverlay,
   kWindow,
   kQueueFull,
+  kOverhead,
+  kDeviceAnnotation,
+  kMtiaMarker,
   kOverlay,
   kOther,
 };

@@ -11,14 +11,14 @@ namespace {
 constexpr std::size_t kKernelsNamed = 3;
 
 std::string_view fix_for(std::string_view kernel, bool compiled) {
-  const std::string name = lowercase(kernel);
-  if (contains_any(name, {"flash", "fmha", "attention", "attn", "sdpa"})) {
+  const WorkClass kind = class_of_kernel(kernel);
+  if (kind == WorkClass::kAttention) {
     return "Attention leads. Try another backend (set_attention_backend), or fewer tokens.";
   }
-  if (contains_any(name, {"gemm", "cijk", "nvjet", "matmul", "addmm", "cutlass", "_mm"})) {
+  if (kind == WorkClass::kMatmul) {
     return "Matrix products lead. Try lower precision (bfloat16, FP8), fused projections, or mode=\"max-autotune\".";
   }
-  if (contains_any(name, {"conv", "fprop", "dgrad", "wgrad"})) {
+  if (kind == WorkClass::kConvolution) {
     return "Convolutions lead. Try channels_last, torch.backends.cudnn.benchmark = True, or lower precision.";
   }
   return compiled

@@ -1,0 +1,204 @@
+#include "analysis/table/averages.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "analysis/table/torch_tree.h"
+#include "base/error.h"
+#include "base/stats.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "import/json/walk.h"
+#include "import/text/lines.h"
+
+namespace hotstep::table {
+namespace {
+
+std::string device_name(const Trace& trace) {
+  switch (trace.vendor) {
+    case Vendor::kXpu: return "XPU";
+    case Vendor::kGaudi: return "HPU";
+    case Vendor::kMtia: return "MTIA";
+    case Vendor::kUnknown: return trace.device_ops.empty() && trace.calls.empty() ? "" : "CUDA";
+    default: return "CUDA";
+  }
+}
+
+// As Python prints it. torch gives a list of tensors no shape.
+std::string shapes_text(std::string_view dims) {
+  std::string text;
+  for (const std::string_view input : json::items(dims)) {
+    text += text.empty() ? "" : ", ";
+    for (const char c : input.starts_with("[[") ? "[]" : input) text += c == ',' ? ", " : std::string(1, c);
+  }
+  return "[" + text + "]";
+}
+
+// Decides which events count, and which group each falls in. Device work goes with its launch.
+class Selector {
+ public:
+  Selector(const Trace& trace, const Query& query, const AnalysisOptions& options) : trace_(trace), query_(query) {
+    if (query.grouping == Grouping::kShape && !trace.has_shapes)
+      throw Error("it has no shapes; record with record_shapes=True");
+    if (query.grouping > Grouping::kShape && !trace.has_stacks())
+      throw Error("it has no stacks; record with with_stack=True");
+    if (query.grouping > Grouping::kShape || query.step || !query.phase.empty()) analysis_.emplace(trace, options);
+    if (query.step && *query.step >= analysis_->loop.steps.size())
+      throw Error(fmt::format("--step {} is not among its {}, which count from 0", *query.step,
+                              counted(analysis_->loop.steps.size(), "step")));
+    if (query.phase.empty() || analysis_->phases.find(query.phase) != nullptr) return;
+    std::string names;
+    for (const Phase& phase : analysis_->phases.list) names += (names.empty() ? "" : ", ") + phase.name;
+    throw Error(fmt::format("it has no phase '{}'; it has {}", query.phase, names));
+  }
+
+  [[nodiscard]] bool keeps(const Measured& one) const {
+    const Nanos time = one.launch != nullptr ? one.launch->start : one.time;
+    if (query_.step && analysis_->loop.step_at(time) != query_.step) return false;
+    return query_.phase.empty() || (time >= 0 && time < trace_.wall &&
+                                    analysis_->phases.list[analysis_->phases.index_at(time)].name == query_.phase);
+  }
+
+  StringId group_of(const Measured& one) {
+    if (query_.grouping == Grouping::kNone) return kNone<StringId>;
+    const StringId id = source_of_group(one);
+    const auto [entry, is_new] = groups_.try_emplace(id);
+    if (!is_new) return entry->second;
+    std::string text(trace_.text(id));
+    if (query_.grouping == Grouping::kShape) text = shapes_text(text);
+    if (query_.grouping == Grouping::kModule && known(id)) text = trace_.names[id].function;
+    return entry->second = titles_.intern(text);
+  }
+
+  [[nodiscard]] std::string_view title(StringId group) const { return titles_[group]; }
+
+ private:
+  [[nodiscard]] StringId source_of_group(const Measured& one) const {
+    const LoggedEvent* const host = one.event != nullptr && one.event->on_host() ? one.event : one.launch;
+    if (host == nullptr) return kNone<StringId>;
+    if (query_.grouping == Grouping::kStack) return analysis_->locator.place_at(host->thread, host->start).frame;
+    if (query_.grouping == Grouping::kModule)
+      return analysis_->locator.origin_of({.start = host->start, .thread = host->thread}).module;
+    if (!trace_.joined || host->kind != LoggedKind::kOperator) return one.event->dims;
+    for (const SpanId id : trace_.operators.starting_in(host->thread, {host->start, host->start + 1})) {
+      if (trace_.operators.name[id] == host->name) return trace_.operator_details[trace_.operators.detail[id]].dims;
+    }
+    return kNone<StringId>;
+  }
+
+  const Trace& trace_;
+  const Query& query_;
+  std::optional<Analysis> analysis_;
+  std::unordered_map<StringId, StringId> groups_;
+  StringPool titles_;
+};
+
+void add(TableRow& row, const Measured& one) {
+  const auto grow = [](std::optional<double>& sum, auto part) { sum = sum.value_or(0) + static_cast<double>(part); };
+  ++row.calls;
+  grow(row.self_cpu, one.self_cpu);
+  grow(row.cpu_total, one.cpu_total);
+  grow(row.self_device, one.self_device);
+  grow(row.device_total, one.device_total);
+  grow(row.cpu_memory, one.memory[0]);
+  grow(row.self_cpu_memory, one.self_memory[0]);
+  grow(row.device_memory, one.memory[1]);
+  grow(row.self_device_memory, one.self_memory[1]);
+}
+
+struct SortKey {
+  std::string_view name;
+  std::optional<double> TableRow::* field;
+  bool per_call = false;
+};
+
+constexpr std::array kSortKeys{
+    SortKey{"cpu_time", &TableRow::cpu_total, true},
+    SortKey{"device_time", &TableRow::device_total, true},
+    SortKey{"cpu_time_total", &TableRow::cpu_total},
+    SortKey{"device_time_total", &TableRow::device_total},
+    SortKey{"self_cpu_time_total", &TableRow::self_cpu},
+    SortKey{"self_device_time_total", &TableRow::self_device},
+    SortKey{"cpu_memory_usage", &TableRow::cpu_memory},
+    SortKey{"device_memory_usage", &TableRow::device_memory},
+    SortKey{"self_cpu_memory_usage", &TableRow::self_cpu_memory},
+    SortKey{"self_device_memory_usage", &TableRow::self_device_memory},
+};
+
+}  // namespace
+
+OperatorTable key_averages(const Trace& trace, const Query& query, const AnalysisOptions& options) {
+  const TorchVersion version = query.version.value_or(trace.log->version);
+  Selector selector(trace, query, options);
+  const TorchTree tree = build_torch_tree(trace, version);
+  constexpr std::array kGroupTitles{"", "Input Shapes", "Source Location", "Module"};
+  OperatorTable table{.device = device_name(trace),
+                      .group_title = kGroupTitles.at(static_cast<std::size_t>(query.grouping)),
+                      .self_cpu_total = 0,
+                      .self_device_total = 0,
+                      .has_memory = trace.log->profiled_memory,
+                      .old_memory_units = version < TorchVersion{2, 8}};
+  std::array<std::unordered_map<std::uint64_t, std::size_t>, 4> index;  // For host and device, annotation or not.
+  std::vector<std::vector<double>> samples;
+  std::vector<std::uint8_t> is_device_work;
+  for (const Measured& one : tree.events) {
+    if (!selector.keeps(one)) continue;
+    const LoggedKind kind = one.event != nullptr ? one.event->kind : LoggedKind::kOperator;
+    const bool on_device = kind >= LoggedKind::kWork;
+    const bool is_annotation = kind == LoggedKind::kAnnotation || kind == LoggedKind::kDeviceAnnotation;
+    const StringId group = selector.group_of(one);
+    const auto [entry, is_new] = index.at((on_device ? 2U : 0U) + (is_annotation ? 1U : 0U))
+                                     .try_emplace(row(group) << 32U | row(one.name), table.rows.size());
+    if (is_new) {
+      table.rows.push_back({.name = std::string(tree.names[one.name]),
+                            .group = std::string(selector.title(group)),
+                            .on_device = on_device,
+                            .is_async = one.is_async});
+      samples.emplace_back();
+      is_device_work.push_back(kind == LoggedKind::kWork || kind == LoggedKind::kUnattachedWork ? 1 : 0);
+    }
+    add(table.rows[entry->second], one);
+    if (query.percentiles) samples[entry->second].push_back(on_device ? one.device_total : one.cpu_total);
+  }
+  for (std::size_t at = 0; at < table.rows.size(); ++at) {
+    TableRow& one = table.rows[at];
+    *table.self_cpu_total += *one.self_cpu;
+    *table.self_device_total += is_device_work[at] != 0 ? *one.self_device : 0;
+    if (query.percentiles)
+      one.percentiles = {*quantile(samples[at], 0.5), *quantile(samples[at], 0.9), *quantile(samples[at], 0.99)};
+  }
+  return table;
+}
+
+void sort_by(OperatorTable& table, const std::string& key) {
+  if (key == "count") {
+    std::ranges::stable_sort(table.rows, std::greater{}, &TableRow::calls);
+    return;
+  }
+  std::string plain = key;
+  for (const std::string_view device : {"cuda", "xpu", "privateuse1", "hpu", "mtia"}) {
+    if (contains(plain, device)) plain.replace(plain.find(device), device.size(), "device");
+  }
+  const auto* const found = std::ranges::find(kSortKeys, plain, &SortKey::name);
+  if (found == kSortKeys.end()) {
+    std::string names = "count";
+    for (const SortKey& one : kSortKeys) names += fmt::format(", {}", one.name);
+    throw Error(fmt::format("--sort-by '{}' is not one of {}; cuda can stand for device", key, names));
+  }
+  if (!table.rows.empty() && !(table.rows.front().*found->field))
+    throw Error(fmt::format("--sort-by {}: the table has no such column", key));
+  std::ranges::stable_sort(table.rows, std::greater{}, [&](const TableRow& one) {
+    return (one.*found->field).value_or(0) / (found->per_call ? std::max(1.0, static_cast<double>(one.calls)) : 1);
+  });
+}
+
+std::optional<TorchVersion> parse_version(std::string_view text) {
+  const std::optional<std::uint64_t> major = text::count_in(text::before(text, "."));
+  const std::string_view rest = text::after(text, ".").value_or("");
+  const std::optional<std::uint64_t> minor = text::count_in(rest.substr(0, rest.find_first_not_of("0123456789")));
+  if (!major || !minor || *major > 99 || *minor > 99) return std::nullopt;
+  return TorchVersion{static_cast<int>(*major), static_cast<int>(*minor)};
+}
+
+}  // namespace hotstep::table

@@ -1,0 +1,134 @@
+#include "output/table.h"
+
+#include <fmt/format.h>
+
+#include "analysis/table/averages.h"
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "output/json.h"
+
+namespace hotstep::cli {
+namespace {
+
+constexpr std::size_t kTorchsRowLimit = 100;
+
+struct Flags {
+  TraceFlags trace;
+  OutputFlags output;
+  table::Query query;
+  TableView view;
+  std::string sort_by;
+  std::string group_by;
+  std::string version;
+  std::optional<std::int64_t> row_limit;
+  bool csv = false;
+  bool markdown = false;
+  bool efficiency = false;
+};
+
+void settle(Flags& flags) {
+  // With no "=", --phase chooses a phase rather than defining one.
+  std::erase_if(flags.trace.phases, [&](const std::string& phase) {
+    if (contains(phase, "=")) return false;
+    flags.query.phase = phase;
+    return true;
+  });
+  if (!flags.group_by.empty()) flags.query.grouping = table::Grouping::kShape;
+  if (flags.group_by == "stack") flags.query.grouping = table::Grouping::kStack;
+  if (flags.group_by == "module") flags.query.grouping = table::Grouping::kModule;
+  flags.query.version = table::parse_version(flags.version);
+  if (!flags.version.empty() && !flags.query.version)
+    throw Error(fmt::format("--torch-version '{}' must have the form 2.13", flags.version));
+  const std::int64_t limit =
+      flags.row_limit.value_or(flags.output.json || flags.csv ? -1 : std::int64_t{kTorchsRowLimit});
+  if (limit >= 0) flags.view.row_limit = limit;
+  flags.trace.keep_log = !flags.efficiency;
+}
+
+std::string efficiency_of(const Trace& trace, const Flags& flags, const AnalysisOptions& options) {
+  const Analysis analysis(trace, options);
+  if (analysis.efficiency.operators.empty() && analysis.efficiency.classes.empty())
+    throw Error(trace.has_shapes ? "it has no times of operators with a known cost"
+                                 : "it has no shapes; record with record_shapes=True");
+  const std::size_t rows = flags.view.row_limit.value_or(analysis.efficiency.operators.size());
+  if (!flags.output.json) {
+    Page page(flags.output.text_options());
+    write_efficiency(page, analysis, rows);
+    return page.finish();
+  }
+  JsonWriter json;
+  json.object({}, [&] {
+    write_preamble(json, trace.warnings);
+    write_efficiency(json, analysis, rows);
+  });
+  return json.finish();
+}
+
+std::string render(std::vector<OperatorTable>& tables, const Flags& flags, const std::vector<Warning>& warnings) {
+  std::string text;
+  for (OperatorTable& table : tables) {
+    if (!flags.sort_by.empty()) table::sort_by(table, flags.sort_by);
+    if (flags.output.json || flags.csv) continue;
+    if (tables.size() > 1) text += fmt::format("{}Table on line {}:\n\n", text.empty() ? "" : "\n", table.line);
+    text += flags.markdown ? table_markdown(table, flags.view) : table_text(table, flags.view);
+  }
+  if (flags.output.json) return table_json(tables, flags.view, warnings);
+  return flags.csv ? table_csv(tables, flags.view) : text;
+}
+
+void run(Flags& flags) {
+  settle(flags);
+  Inputs inputs(flags.trace, flags.output);
+  table::Query& query = flags.query;
+  if (Notes notes = inputs.take_notes(); !notes.tables.empty()) {
+    if (!inputs.runs().empty()) throw Error("pass either a trace or pasted tables");
+    if (flags.efficiency || query.percentiles || query.step || !query.phase.empty() || !flags.group_by.empty())
+      throw Error("a pasted table can be sorted and filtered by name, but this needs a trace");
+    return inputs.finish(notes.warnings, render(notes.tables, flags, notes.warnings));
+  }
+  const Recording& recording = inputs.one_run();
+  if (!query.version) query.version = table::parse_version(recording.torch_version);
+  naming_failures(recording.trace, [&] {
+    const Trace trace = inputs.load(recording);
+    if (flags.efficiency) return inputs.finish(trace.warnings, efficiency_of(trace, flags, inputs.options()));
+    std::vector tables{table::key_averages(trace, query, inputs.options())};
+    inputs.finish(trace.warnings, render(tables, flags, trace.warnings));
+  });
+}
+
+}  // namespace
+
+void add_table(CLI::App& app) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command = *app.add_subcommand("table", "Print torch's key_averages() table, from a trace or pasted text");
+  command.footer(
+      "--phase NAME, with no =, keeps one phase.\nExample: hotstep table trace.json.gz --sort-by "
+      "self_device_time_total --row-limit 20");
+  command.add_option("--sort-by", flags->sort_by, "As torch spells it, such as self_cpu_time_total")->type_name("KEY");
+  command.add_option("--row-limit", flags->row_limit, "-1 for all (default: 100; all for JSON and CSV)")
+      ->type_name("N");
+  command.add_option("--group-by", flags->group_by, "shape, stack or module")
+      ->type_name("KEY")
+      ->check(CLI::IsMember({"shape", "stack", "module"}).description(""));
+  command.add_option("--filter", flags->view.name_filter, "Show the rows whose name has this text")->type_name("TEXT");
+  command.add_option("--step", flags->query.step, "Count one step only; the first is 0")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1 << 30).description(""));
+  command.add_option("--torch-version", flags->version, "Follow that version's rules (default: the run's, or a guess)")
+      ->type_name("X.Y");
+  command.add_flag("--whole-names", flags->view.whole_names, "Cut no name");
+  command.add_flag("--percentiles", flags->query.percentiles, "Add the 50th, 90th and 99th percentile of a call");
+  CLI::Option* const csv = command.add_flag("--csv", flags->csv, "Print CSV");
+  CLI::Option* const markdown = command.add_flag("--markdown", flags->markdown, "Print Markdown")->excludes(csv);
+  CLI::Option* const efficiency =
+      command.add_flag("--efficiency", flags->efficiency, "Print TFLOP/s, TB/s and the share of the peak instead");
+  flags->trace.add_to(command);
+  flags->output.add_to(command);
+  command.get_option("--json")->excludes(csv)->excludes(markdown);
+  for (const char* other : {"--sort-by", "--group-by", "--filter", "--step", "--percentiles", "--csv", "--markdown"})
+    efficiency->excludes(other);
+  command.callback([flags] { run(*flags); });
+}
+
+}  // namespace hotstep::cli

@@ -1,0 +1,220 @@
+#include "import/table/reader.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "import/table/columns.h"
+
+namespace hotstep::table {
+namespace {
+
+using text::Lines;
+
+// Stacks and progress bars can stand between two rows.
+constexpr std::size_t kMostLinesWithoutRow = 200;
+
+bool is_rule(std::string_view word) { return word.size() >= 3 && word.find_first_not_of("-:+|") == kNotFound; }
+
+bool is_time(const Lines& words, std::size_t at) { return take_figure(Unit::kTime, words, at).has_value(); }
+
+// Without the bars of a Markdown table.
+Lines cells_of(std::string_view line, std::string& storage) {
+  storage = line;
+  if (std::ranges::count(line, '|') >= 4) std::ranges::replace(storage, '|', ' ');
+  return text::words_of(storage);
+}
+
+std::string name_from(std::string_view text) {
+  if (text.size() > 2 && text.front() == '`' && text.back() == '`') text = text.substr(1, text.size() - 2);
+  std::string name(text);
+  for (std::size_t at = name.find("\\_"); at != kNotFound; at = name.find("\\_", at)) name.erase(at, 1);
+  return name;
+}
+
+// The figures that start at words[at]. The average must agree with the total and the count, which a cut number fails.
+std::optional<TableRow> take_figures(const Header& header, const Lines& words, std::size_t& at) {
+  TableRow row;
+  std::vector<Figure> figures;
+  for (const ColumnKind* column : header.columns) {
+    const std::optional<Figure> figure = take_figure(column->unit, words, at);
+    if (!figure) return std::nullopt;
+    figures.push_back(*figure);
+    if (column->field != nullptr) row.*column->field = figure->value;
+    if (column->unit == Unit::kCount) row.calls = static_cast<std::uint64_t>(figure->value);
+  }
+  for (std::size_t average = 0; average < figures.size() && row.calls > 0; ++average) {
+    for (std::size_t total = 0; total < figures.size(); ++total) {
+      if (header.columns[total]->field == nullptr ||
+          header.columns[total]->field != header.columns[average]->average_of)
+        continue;
+      const auto calls = static_cast<double>(row.calls);
+      const double allowed = 1.01 * (figures[total].rounding + calls * figures[average].rounding);
+      if (std::abs(figures[total].value - calls * figures[average].value) > allowed) return std::nullopt;
+    }
+  }
+  row.on_device = row.cpu_total == 0 && row.device_total > 0;
+  return row;
+}
+
+// One table, as its lines come in.
+class TableReader {
+ public:
+  TableReader(Header header, std::size_t line) : header_(std::move(header)) {
+    table_ = {.device = header_.device, .group_title = header_.group_title, .line = line};
+    table_.has_memory = std::ranges::count(header_.columns, Unit::kBytes, &ColumnKind::unit) > 0;
+  }
+
+  [[nodiscard]] bool is_over() const { return idle_lines_ > (closed_ ? 4 : kMostLinesWithoutRow); }
+
+  void take(Lines words, std::size_t line, bool is_whole_line) {
+    ++idle_lines_;
+    read_footer(words);
+    const auto first_rule = static_cast<std::size_t>(std::ranges::find_if(words, is_rule) - words.begin());
+    const bool is_ruled = first_rule < words.size() && is_rule(words.back());
+    // What stands before the rule under the header stands before each row too, such as a log's time.
+    if (is_ruled && is_whole_line && table_.rows.empty()) prefix_words_ = first_rule;
+    if (closed_) return;
+    words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(std::min(words.size(), prefix_words_)));
+    read_rows(words, line);
+  }
+
+  OperatorTable finish(std::vector<std::size_t>& unread_lines, bool& is_cut) {
+    unread_lines.insert(unread_lines.end(), unread_.begin(), unread_.end());
+    is_cut |= !closed_ && saw_rule_;
+    if (!table_.self_cpu_total) table_.self_cpu_total = total_behind(&TableRow::cpu_total, &TableRow::cpu_total_pct);
+    if (!table_.self_cpu_total) table_.self_cpu_total = total_behind(&TableRow::self_cpu, &TableRow::self_cpu_pct);
+    if (!table_.self_device_total)
+      table_.self_device_total = total_behind(&TableRow::self_device, &TableRow::self_device_pct);
+    return std::move(table_);
+  }
+
+ private:
+  // A page can run all of a table's lines into one.
+  void read_rows(const Lines& words, std::size_t line) {
+    std::size_t name = 0;
+    for (std::size_t at = 0; at < words.size() && !closed_; ++at) {
+      if (is_rule(words[at]) && at == name) {
+        saw_rule_ |= !contains(words[at], ":") && words[at].size() > 8;
+        closed_ = !table_.rows.empty();
+        name = at + 1;
+      }
+      std::size_t end = at;
+      std::optional<TableRow> row = at > name ? take_figures(header_, words, end) : std::nullopt;
+      if (!row) continue;
+      if (holds_time(words, name, at)) {  // A cut row has run into this one, so where the name starts is not known.
+        unread_.push_back(line);
+      } else {
+        row->name = name_from(text::through(words[name], words[at - 1]));
+        row->name_is_cut = row->name.ends_with("...");
+        if (!header_.group_title.empty() && end < words.size())
+          row->group = group_in(text::through(words[end], words.back()));
+        table_.rows.push_back(std::move(*row));
+        idle_lines_ = 0;
+      }
+      name = header_.has_free_text ? words.size() : end;
+      at = name - 1;
+    }
+    if (!closed_ && holds_figure(words, name)) unread_.push_back(line);
+  }
+
+  [[nodiscard]] std::string_view group_in(std::string_view rest) const {
+    const bool has_shapes = header_.group_title == "Input Shapes";
+    const std::size_t end = has_shapes ? std::min(rest.find("]] "), rest.find("[] ")) : kNotFound;
+    return end == kNotFound ? rest : rest.substr(0, end + 2);
+  }
+
+  static bool holds_time(const Lines& words, std::size_t from, std::size_t to) {
+    for (; from < to; ++from) {
+      if (contains(words[from], ".") && is_time(words, from) && from > 0 && words[from - 1].ends_with('%')) return true;
+    }
+    return false;
+  }
+
+  static bool holds_figure(const Lines& words, std::size_t from) {
+    for (std::size_t at = from; at < words.size(); ++at) {
+      if (words[at] == "total:" || words[at].ends_with("it/s]") || words[at].ends_with("s/it]")) return false;
+    }
+    for (; from < words.size(); ++from) {
+      std::size_t at = from;
+      if (contains(words[from], ".") && (is_time(words, from) || take_figure(Unit::kPercent, words, at))) return true;
+    }
+    return false;
+  }
+
+  void read_footer(const Lines& words) {
+    for (std::size_t at = 3; at < words.size(); ++at) {
+      if (words[at - 1] != "total:" || words[at - 2] != "time") continue;
+      std::size_t end = at;
+      const std::optional<Figure> total = take_figure(Unit::kTime, words, end);
+      // Before 1.7, "CUDA time total" added up rows that hold one another.
+      const bool is_own_time = at > 3 && words[at - 4] == "Self";
+      if (total && is_own_time)
+        (words[at - 3] == "CPU" ? table_.self_cpu_total : table_.self_device_total) = total->value;
+      closed_ |= words.size() < 16;
+    }
+  }
+
+  // With no footer, the row with the largest share gives the total most exactly.
+  [[nodiscard]] std::optional<double> total_behind(std::optional<double> TableRow::* time,
+                                                   std::optional<double> TableRow::* share) const {
+    const auto largest = std::ranges::max_element(table_.rows, {}, share);
+    if (largest == table_.rows.end() || (*largest).*share < 1 || (*largest).*time <= 0) return std::nullopt;
+    return 100 * *((*largest).*time) / *((*largest).*share);
+  }
+
+  Header header_;
+  OperatorTable table_;
+  std::vector<std::size_t> unread_;
+  std::size_t prefix_words_ = 0;
+  std::size_t idle_lines_ = 0;
+  bool saw_rule_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+std::vector<OperatorTable> read_tables(const Lines& lines, std::vector<Warning>& warnings) {
+  std::vector<OperatorTable> tables;
+  std::vector<std::size_t> unread;
+  bool is_cut = false;
+  const auto finish = [&](TableReader& reader) {
+    if (OperatorTable table = reader.finish(unread, is_cut); !table.rows.empty()) tables.push_back(std::move(table));
+  };
+  std::map<std::optional<std::uint64_t>, TableReader> open;  // The ranks of one log can print at the same time.
+  std::string storage;
+  for (std::size_t number = 1; number <= lines.size(); ++number) {
+    std::string_view line = lines[number - 1];
+    const bool may_be_header = contains(line, "Name") && contains_any(line, {"CPU", "Calls"});
+    if (open.empty() && !may_be_header) continue;
+    const std::optional<std::uint64_t> rank = text::take_rank(line);
+    Lines words = cells_of(line, storage);
+    std::optional<Header> header = may_be_header ? read_header(words) : std::nullopt;
+    if (const auto found = open.find(rank); found != open.end() && (header || found->second.is_over())) {
+      finish(found->second);
+      open.erase(found);
+    }
+    if (header) {
+      words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(header->end));
+      open.try_emplace(rank, *header, number);
+    }
+    if (const auto found = open.find(rank); found != open.end()) found->second.take(std::move(words), number, !header);
+  }
+  for (auto& [rank, reader] : open) finish(reader);
+  std::ranges::stable_sort(tables, {}, &OperatorTable::line);
+  if (!unread.empty()) {
+    warnings.push_back(
+        {"unreadable-row",
+         fmt::format("{} cut off or ambiguous, and left out (first on line {}).",
+                     unread.size() == 1 ? "a row of a table is" : counted(unread.size(), "row") + " of a table are",
+                     std::ranges::min(unread)),
+         true, unread.size()});
+  }
+  if (is_cut) warnings.push_back({"table-cut", "a table ends without its closing rule, so rows may be missing."});
+  return tables;
+}
+
+}  // namespace hotstep::table

@@ -1,0 +1,74 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr double kFarBelowPct = 20;
+constexpr double kWithinReachPct = 50;
+// A shorter kernel cannot fill a device, and is small-kernels' to report.
+constexpr Nanos kShortestCall = 50 * kMicrosecond;
+constexpr std::size_t kMostFindings = 5;
+
+std::string_view fix_for(const OperatorRate& rate) {
+  switch (rate.kind) {
+    case WorkClass::kMatmul:
+      return "Make its sizes multiples of 16, batch small products together, or try mode=\"max-autotune\".";
+    case WorkClass::kConvolution:
+      return "Try channels_last, torch.backends.cudnn.benchmark = True, and channel counts that are multiples of 8.";
+    case WorkClass::kAttention:
+      return "Try another backend (set_attention_backend or sdpa_kernel). A mask or float32 rules out the fastest "
+             "ones.";
+    default: return "Give it contiguous inputs of one type, or let torch.compile fuse it with its neighbours.";
+  }
+}
+
+Findings find(const Evidence& evidence) {
+  const Trace& trace = evidence.trace;
+  const std::vector<OperatorRate>& rates = evidence.analysis.efficiency.operators;
+  Findings findings;
+  for (std::size_t at = 0; at < rates.size() && findings.size() < kMostFindings && evidence.share(rates[at].time) >= 1;
+       ++at) {
+    const OperatorRate& rate = rates[at];
+    const double share = rate.peak_pct.value_or(100);
+    if (share >= kFarBelowPct || share <= 0 || rate.kernels.empty() ||
+        rate.time < kShortestCall * static_cast<Nanos>(rate.calls))
+      continue;
+    const double factor = std::round(100 * kWithinReachPct / share) / 100;
+    findings.push_back({
+        .title = fmt::format("{} on {} reaches {} of the device's peak", trace.text(rate.name),
+                             shorten(input_shapes(trace, rate), 60), format_percent(share)),
+        .place = rate.place,
+        .observed = rate.time,
+        .evidence =
+            fmt::format("{} take {}, at {}. The saving assumes half of the peak, which not every shape can reach.",
+                        counted(rate.calls, "call"), format_time(rate.time),
+                        *rate.compute_bound ? fmt::format("{:.3g} TFLOP/s", rate.tflops())
+                                            : fmt::format("{:.3g} TB/s", rate.terabytes())),
+        .fix = std::string(fix_for(rate)),
+        .edits = {{replay::Edit::Kind::kDeviceSpeedupId, std::to_string(at + 1), factor}},
+        .least_saving_pct = 1,
+    });
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kSlowOperator{
+    .id = "slow-operator",
+    .what =
+        "The calls of one operator with the same shapes reach under 20% of the device's peak for compute or for "
+        "memory, whichever binds. It needs recorded shapes and a known device.",
+    .why = "The kernel suits the shapes or the layout badly, so the device is busy without doing much.",
+    .fix = "Change the layout, pad the sizes, or choose another kernel. The saving is for reaching half of the peak.",
+    .silent = "Calls under 50 us, and operators whose speed-up would save under 1% of the run.",
+    .find = find,
+};
+
+}  // namespace hotstep::rules
