@@ -1,0 +1,86 @@
+const FIRST_FINDINGS = 5;
+
+/** What a fix is worth, on a bar whose full length stands for `whole`. @param {Json} finding @param {number} whole */
+function findingWorth(finding, whole) {
+  const { saving_us: saving, observed_us: observed, measured_us: measured } = finding;
+  /** @param {number} value @param {string} colour @param {string} text @param {string} remark */
+  const worth = (value, colour, text, remark) => {
+    const bar = meter([{ name: text, value, colour }], whole);
+    return el("div", "worth", el("b", {}, text), bar, el("small", {}, remark));
+  };
+  if (measured != null)
+    return worth(measured, "accent", `Saved ${formatTime(measured)}`, `predicted: ${formatTime(saving)}`);
+  if (saving != null) {
+    const share = finding.saving_pct > 0 ? `${formatPercent(finding.saving_pct)} of the run` : "";
+    return worth(saving, "accent", saving > 0 ? `Saves ${formatTime(saving)}` : "Saves nothing", share);
+  }
+  if (observed > 0) return worth(observed, "hatched", `${formatTime(observed)} seen`, "saving unknown");
+  return el("div", "worth", el("small", {}, "saving unknown"));
+}
+
+/** @param {Json} finding @param {number} whole @param {Maybe<(opener: HTMLElement) => void>} open */
+function findingItem(finding, whole, open) {
+  const { site, whatif } = finding;
+  const opener = el("button", { type: "button" }, finding.title);
+  const command = whatif && `hotstep whatif TRACE ${whatif.map(shellQuoted).join(" ")}`;
+  const item = el(
+    "li",
+    open ? "finding opens" : "finding",
+    el(
+      "div",
+      {},
+      el("h3", {}, open ? opener : finding.title),
+      el(
+        "p",
+        "tags",
+        el("span", { class: "severity", "data-severity": finding.severity }, finding.severity),
+        el("span", {}, finding.rule),
+        finding.by_design && el("span", {}, "by design"),
+        placeName(finding) ? el("code", { title: site && `${site.file}:${site.line}` }, placeName(finding)) : null,
+      ),
+      el("p", "muted", prose(finding.evidence)),
+      finding.fix ? el("p", {}, el("b", {}, "Fix "), prose(finding.fix)) : null,
+      (command || finding.unpriced_because) && [
+        el(
+          "details",
+          {},
+          el("summary", {}, command ? "Reproduce the saving" : "Why the saving is unknown"),
+          command ? el("code", {}, command) : `${capitalised(finding.unpriced_because)}.`,
+        ),
+      ],
+    ),
+    findingWorth(finding, whole),
+  );
+  item.addEventListener("click", (event) => {
+    const target = /** @type {Element} */ (event.target);
+    const isReading = target.closest("details") || (target !== opener && !getSelection()?.isCollapsed);
+    if (!isReading) open?.(opener);
+  });
+  return item;
+}
+
+/**
+ * @param {Maybe<Json[]>} findings @param {Maybe<number>} wall
+ * @param {(at: number) => Maybe<(opener: HTMLElement) => void>} openerOf
+ */
+function findingList(findings, wall = null, openerOf = () => null) {
+  if (!findings?.length) return null;
+  const whole = wall ?? largest(findings.flatMap((one) => [one.saving_us ?? one.observed_us, one.measured_us]));
+  const items = findings.map((finding, at) => findingItem(finding, whole, openerOf(at)));
+  const list = el("ol", {}, items.slice(0, FIRST_FINDINGS));
+  const showAll = () => {
+    list.append(...items.slice(FIRST_FINDINGS));
+    more.remove();
+  };
+  const more = button(`Show ${items.length - FIRST_FINDINGS} more`, showAll, { class: "more" });
+  return el("div", "findings card", list, items.length > FIRST_FINDINGS && more);
+}
+
+/** @param {Json} report @param {Maybe<View>} view @param {Maybe<Timeline>} timeline */
+function findingsSection({ findings, trace }, view, timeline) {
+  const list = findingList(findings, trace?.wall_us, (at) => {
+    const found = view?.cases[at];
+    return found && timeline ? (opener) => timeline.showCase(findings[at], found, opener) : null;
+  });
+  return section("findings", "Findings", list ?? card(null, el("p", "muted", "No rule found anything to fix.")));
+}

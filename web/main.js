@@ -1,0 +1,49 @@
+/** @param {Json} report @param {Maybe<View>} view @returns {Child[]} */
+function reportSections(report, view) {
+  const { trace } = report;
+  const timeline = trace && view?.tracks.some((track) => track.spans.length) ? new Timeline(view, trace.wall_us) : null;
+  return [
+    verdictSection(report),
+    warningsBox(report.warnings),
+    el("div", "first", findingsSection(report, view, timeline), healthSection(trace?.health)),
+    runsSection(report),
+    ranksSection(report),
+    trace && [
+      breakdownSection(trace),
+      stepsSection(trace, timeline),
+      timeline?.section(),
+      view && new Flame(view).section(),
+      memorySection(trace, view),
+      listingsSection(trace),
+      rooflineSection(trace),
+    ],
+    auditSection(report),
+    pastedSection(report.tables),
+    compileSection(report),
+  ];
+}
+
+/** @param {string} title @param {HTMLElement} main */
+function pageHeader(title, main) {
+  const links = [...main.querySelectorAll("section[aria-label]")].map((one) => {
+    // A notebook's frame resolves "#id" against the notebook's own address.
+    const onclick = (/** @type {Event} */ event) => {
+      event.preventDefault();
+      one.setAttribute("tabindex", "-1");
+      /** @type {HTMLElement} */ (one).focus({ preventScroll: true });
+      one.scrollIntoView();
+    };
+    return el("a", { href: `#${one.id}`, onclick }, one.getAttribute("aria-label"));
+  });
+  const brand = el("b", "brand", el("i", {}), "hotstep");
+  return el("header", {}, brand, el("span", { class: "input", title }, title), el("nav", {}, links), themeButton());
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  /** @type {PageData} */
+  const { title, report, view, diff } = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  document.title = `${title} · hotstep`;
+  const main = el("main", {}, diff ? diffSections(diff) : reportSections(report ?? {}, view));
+  document.body.append(pageHeader(title, main), main);
+  addEventListener("scroll", hideTooltip, { passive: true });
+});

@@ -1,0 +1,64 @@
+/** @param {string} heading @param {Maybe<string>} summary @param {Child[]} rest */
+function headline(heading, summary, ...rest) {
+  const lead = summary ? el("p", "lead", prose(capitalised(summary))) : null;
+  return el("section", { id: "verdict" }, el("h1", {}, heading), lead, rest);
+}
+
+/** @param {Json} trace */
+function traceFigures({ wall_us: wall, device, devices, steps, replay, events }) {
+  const times = steps
+    .map((/** @type {Json} */ step) => step.wall_us)
+    .sort((/** @type {number} */ a, /** @type {number} */ b) => a - b);
+  const median = (times[times.length >> 1] + times[(times.length - 1) >> 1]) / 2;
+  const saving = replay?.combined;
+  return figures([
+    ["Wall time", formatTime(wall), `${formatNumber(events)} events`],
+    device.busy_us != null && ["Device busy", formatPercent(percentOf(device.busy_us, wall)), devices[0]?.name],
+    times.length > 1 && ["Median step", formatTime(median), `${formatNumber(times.length)} steps`],
+    device.kernels > 0 && ["Kernels", formatNumber(device.kernels), `${formatTime(device.compute_us)} of compute`],
+    saving?.saving_us > 0 && [
+      "All fixes would save",
+      formatTime(saving.saving_us),
+      `${formatPercent(saving.saving_pct)} of the run${replay.confidence === "low" ? ", with low confidence" : ""}`,
+    ],
+  ]);
+}
+
+/** @param {Json} report */
+function verdictSection({ trace, compile, tables, audit, runs, across_ranks: across }) {
+  if (trace) {
+    const { kind, summary } = trace.verdict;
+    const heading = kind === "unknown" ? "No verdict" : capitalised(kind);
+    return headline(heading, summary, traceFigures(trace), notes(trace.verdict.notes));
+  }
+  if (across) return headline("Across ranks", across.summary);
+  if (compile) return headline("Compile time", compile.summary, compileFigures(compile), notes(compile.notes));
+  if (audit) return headline("Sync audit", auditSummary(audit));
+  if (tables?.length) return headline("Profiler table", tables[0].summary);
+  return headline(runs ? "Pipeline runs" : "Report", null);
+}
+
+/** @param {Maybe<Json[]>} warnings */
+function warningsBox(warnings) {
+  if (!warnings?.length) return null;
+  const items = warnings.map((one) => el("li", {}, prose(one.message), " ", el("code", {}, one.code)));
+  const title = warnings.length === 1 ? "1 warning about the input" : `${warnings.length} warnings about the input`;
+  return el("details", { id: "warnings", open: warnings.length <= 3 }, el("summary", {}, title), el("ul", {}, items));
+}
+
+/** @param {Maybe<Json[]>} health */
+function healthSection(health) {
+  /** @type {Record<string, string>} */
+  const signs = { pass: "✓", warn: "!", fail: "✕" };
+  const items = (health ?? []).map(({ check, status, detail }) =>
+    el(
+      "li",
+      { "data-status": status },
+      el("i", { "aria-hidden": "true" }, signs[status] ?? "–"),
+      el("b", {}, capitalised(check.replace("-", " "))),
+      el("span", "status", status),
+      el("p", {}, prose(capitalised(detail))),
+    ),
+  );
+  return section("health", "Health", items.length > 0 && el("ul", "health card", items));
+}
