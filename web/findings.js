@@ -21,6 +21,7 @@ function findingWorth(finding, whole) {
 /** @param {Json} finding @param {number} whole @param {Maybe<(opener: HTMLElement) => void>} open */
 function findingItem(finding, whole, open) {
   const { site, whatif } = finding;
+  const place = placeName(finding);
   const opener = el("button", { type: "button" }, finding.title);
   const command = whatif && `hotstep whatif TRACE ${whatif.map(shellQuoted).join(" ")}`;
   const item = el(
@@ -36,10 +37,10 @@ function findingItem(finding, whole, open) {
         el("span", { class: "severity", "data-severity": finding.severity }, finding.severity),
         el("span", {}, finding.rule),
         finding.by_design && el("span", {}, "by design"),
-        placeName(finding) ? el("code", { title: site && `${site.file}:${site.line}` }, placeName(finding)) : null,
+        place && !finding.title.includes(place) ? el("code", { title: site?.file }, place) : null,
       ),
       el("p", "muted", prose(finding.evidence)),
-      finding.fix ? el("p", {}, el("b", {}, "Fix "), prose(finding.fix)) : null,
+      finding.fix ? el("p", {}, el("b", {}, "Fix: "), prose(finding.fix)) : null,
       (command || finding.unpriced_because) && [
         el(
           "details",

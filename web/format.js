@@ -1,10 +1,11 @@
 const UNKNOWN = "unknown";
+const WHOLE_NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const SMALL_NUMBER = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 
 /** Three significant digits, or all that stand before the point. @param {Maybe<number>} value */
 function formatNumber(value) {
   if (value == null) return UNKNOWN;
-  const digits = Math.abs(value) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
-  return (value || 0).toLocaleString("en-US", digits);
+  return (Math.abs(value) >= 100 ? WHOLE_NUMBER : SMALL_NUMBER).format(value || 0);
 }
 
 /** @param {Maybe<number>} value @param {number} base @param {string[]} units */
@@ -21,7 +22,7 @@ function formatScaled(value, base, units) {
 
 /** @param {Maybe<number>} us */
 function formatTime(us) {
-  return formatScaled(us, 1000, ["µs", "ms", "s"]);
+  return formatScaled(us, 1000, ["us", "ms", "s"]);
 }
 
 /** @param {Maybe<number>} seconds */
@@ -101,5 +102,5 @@ function ticksBetween(low, high, wanted) {
 function formatTick(us, step, end) {
   const power = clamp(Math.floor(Math.log10(end) / 3), 0, step >= 1e4 ? 2 : 1);
   const digits = clamp(Math.ceil(3 * power - Math.log10(step) - 1e-9), 0, 9);
-  return us ? `${(us / 1000 ** power).toFixed(digits)} ${["µs", "ms", "s"][power]}` : "0";
+  return us ? `${(us / 1000 ** power).toFixed(digits)} ${["us", "ms", "s"][power]}` : "0";
 }

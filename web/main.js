@@ -45,5 +45,4 @@ document.addEventListener("DOMContentLoaded", () => {
   document.title = `${title} · hotstep`;
   const main = el("main", {}, diff ? diffSections(diff) : reportSections(report ?? {}, view));
   document.body.append(pageHeader(title, main), main);
-  addEventListener("scroll", hideTooltip, { passive: true });
 });

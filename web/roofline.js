@@ -27,14 +27,16 @@ function pointPath(shape, r) {
 /** @param {Json} efficiency */
 function rooflineChart({ operators, peak_tflop_per_s: compute, peak_tb_per_s: bandwidth }) {
   /** @type {Json[]} */
-  const rated = operators.filter((/** @type {Json} */ op) => op.tflop_per_s > 0 && op.moved_bytes > 0 && op.flops > 0);
+  const known = operators.filter((/** @type {Json} */ op) => op.tflop_per_s > 0 && op.moved_bytes > 0 && op.flops > 0);
+  const longest = largest(known.map((op) => op.total_us));
+  // Trifles would stretch the axes by several decades.
+  const rated = known.filter((op) => op.total_us >= longest / 1000);
   if (!rated.length) return null;
   const hasRoof = compute > 0 && bandwidth > 0;
   const ridge = compute / bandwidth;
   const across = decades([...rated.map((op) => op.flops / op.moved_bytes), ...(hasRoof ? [ridge] : [])]);
   const up = decades([...rated.map((op) => op.tflop_per_s), ...(hasRoof ? [compute] : [])]);
   const classes = [...new Set(rated.map((op) => op.class))];
-  const longest = largest(rated.map((op) => op.total_us));
   const picture = chart("TFLOP/s against FLOPs per byte; the table below has the same numbers", 340, (frame) => {
     /** @param {number} intensity @param {number} rate */
     const at = (intensity, rate) => `${frame.x(across.share(intensity))} ${frame.y(up.share(rate))}`;

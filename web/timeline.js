@@ -25,6 +25,7 @@ class Timeline {
     this.gutter.append(...this.tracks.map((track) => this.trackTitle(track)));
     this.layOut();
     this.show(0, this.wall);
+    this.select(null);
     this.listenToPointer();
     document.addEventListener("keydown", (event) => this.onKey(event));
   }
@@ -139,7 +140,7 @@ class Timeline {
   select(hit) {
     this.selected = hit;
     const [name, ...rest] = hit ? describeSpan(hit.lane, hit.span) : [];
-    setChildren(this.details, hit && [el("b", {}, name), rest.join(" · ")]);
+    setChildren(this.details, hit ? [el("b", {}, name), rest.join(" · ")] : "No span is selected.");
     this.surface.repaint();
   }
 

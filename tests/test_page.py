@@ -1,0 +1,297 @@
+"""The page of --html, in a real browser."""
+
+import json
+import shutil
+
+import logs
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from programs import blocks, both, calls, peek, pipeline
+from simulation import Run
+
+pytestmark = pytest.mark.release_only
+
+HOSTILE = "</script><img src=x onerror=\"document.title='broken'\"><!--<script>@DATA@"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "Chromium is missing: run `scripts/system-packages.sh browser`"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser, hotstep, tmp_path):
+    """Opens the page of a command. The test fails on any console error, and on any request for something else."""
+    page = browser.new_page(viewport={"width": 1280, "height": 900}, color_scheme="light")
+    page.set_default_timeout(10_000)
+    file = tmp_path / "page.html"
+    faults = []
+    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    page.on("request", lambda request: request.url != file.as_uri() and faults.append(request.url))
+
+    def open_page(*args):
+        hotstep.text(*args, "--html", file)
+        page.goto(file.as_uri())
+        assert not faults
+        return page
+
+    yield open_page
+    page.close()
+    assert not faults
+
+
+def faulty():
+    leak = calls("app.py(20): keep", lambda run: run.allocate(64 << 20))
+    return pipeline(tail=both(peek(then=3000), leak))
+
+
+def sections(page):
+    return page.locator("section").evaluate_all("all => all.map(one => one.id)")
+
+
+def shown_range(page):
+    ends = page.locator("#timeline output").evaluate("one => [one.dataset.from, one.dataset.to]")
+    return tuple(map(float, ends))
+
+
+def pixels(canvas):
+    return canvas.evaluate("one => new Promise(done => requestAnimationFrame(() => done(one.toDataURL())))")
+
+
+def cells(table, column):
+    return table.locator(f"tbody td:nth-child({column})").all_inner_texts()
+
+
+def test_verdict_findings_and_health_come_first(show, hotstep):
+    report = hotstep.json(faulty())
+    page = show(faulty())
+    assert sections(page) == [
+        *("verdict", "findings", "health", "breakdown", "steps", "timeline", "flame", "memory", "tables")
+    ]
+    assert page.locator("h1").inner_text().lower() == report["trace"]["verdict"]["kind"]
+    assert page.locator(".finding h3").all_inner_texts() == [finding["title"] for finding in report["findings"]]
+    assert page.locator("#health .status").all_inner_texts() == [one["status"] for one in report["trace"]["health"]]
+    bar, whole = (page.locator(f".finding {part}").first.bounding_box()["width"] for part in (".meter i", ".meter"))
+    assert 100 * bar / whole == pytest.approx(report["findings"][0]["saving_pct"], abs=0.5)
+    expect(page.locator(".finding", has_text="memory-growth").locator(".worth")).to_have_text("saving unknown")
+
+
+def test_a_finding_opens_its_case_by_click_or_keyboard(show):
+    page = show(faulty())
+    _, wall = shown_range(page)
+    finding = page.locator(".finding", has_text="sync-in-loop")
+    finding.locator(".worth").click()
+    start, end = case = shown_range(page)
+    assert end - start < wall / 2
+    expect(page.locator("#timeline canvas")).to_be_in_viewport()
+    expect(page.locator(".stack")).to_contain_text("peek (app.py:5)")
+
+    page.keyboard.press("0")
+    page.get_by_role("button", name="Back to the finding").click()
+    expect(page.locator(".stack")).to_be_hidden()
+    assert shown_range(page) == (0, wall)
+    page.keyboard.press("Enter")
+    assert shown_range(page) == case
+
+
+def test_a_step_opens_in_the_timeline(show, hotstep):
+    step = hotstep.trace(faulty())["steps"][2]
+    page = show(faulty())
+    page.locator("#steps .step").nth(2).click()
+    start, end = shown_range(page)
+    assert start < step["start_us"] < step["start_us"] + step["host_us"] < end < start + 2 * step["host_us"]
+
+
+def test_keys_zoom_pan_and_select(show):
+    page = show(faulty())
+    whole = shown_range(page)
+    canvas = page.locator("#timeline canvas")
+    before = pixels(canvas)
+    canvas.press("w")
+    start, end = shown_range(page)
+    assert whole[0] < start < end < whole[1]
+    assert pixels(canvas) != before
+    canvas.press("d")
+    assert shown_range(page)[0] > start
+    canvas.press("a")
+    assert shown_range(page) == pytest.approx((start, end))
+    for key in "sss":
+        canvas.press(key)
+    assert shown_range(page) == whole
+
+    canvas.press("ArrowRight")
+    expect(page.locator("#timeline .details")).to_contain_text("prompt encoding")
+    canvas.press("ArrowRight")
+    canvas.press("f")
+    assert shown_range(page)[1] < whole[1] / 2
+
+
+def test_the_wheel_zooms_at_the_pointer_once_the_timeline_is_clicked(show):
+    page = show(faulty())
+    _, wall = shown_range(page)
+    canvas = page.locator("#timeline canvas")
+    page.get_by_role("link", name="Timeline").click()
+    spot = {"x": canvas.bounding_box()["width"] / 4, "y": 35}
+    canvas.hover(position=spot)
+    expect(page.get_by_role("tooltip")).to_be_visible()
+    scrolled = page.evaluate("scrollY")
+    page.mouse.wheel(0, -30)
+    page.wait_for_function("before => scrollY < before", arg=scrolled)
+    assert shown_range(page) == (0, wall)
+
+    canvas.click(position=spot)
+    page.mouse.wheel(0, -200)
+    expect(page.locator("#timeline output")).not_to_have_attribute("data-from", "0")
+    start, end = shown_range(page)
+    assert start + (end - start) / 4 == pytest.approx(wall / 4, rel=0.01)
+
+    box = canvas.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"], box["y"] + 35)
+    page.mouse.up()
+    assert shown_range(page)[0] == pytest.approx(start + (end - start) / 4, rel=0.01)
+
+
+def test_tables_sort_and_search(show):
+    def model(run, step):
+        for index in range(1, 15):
+            run.compute(f"aten::op_{index}", 150 * index)
+
+    page = show(pipeline(model=model))
+    tables = page.locator("#tables")
+    tables.get_by_role("button", name="Kernels").click()
+    tables.get_by_role("button", name="Total").click()
+    assert cells(tables, 1)[:2] == ["op_14_kernel", "op_13_kernel"]
+    tables.get_by_role("button", name="Total").click()
+    assert cells(tables, 1)[:3] == ["add_kernel", "embedding_kernel", "op_1_kernel"]
+    assert len(cells(tables, 1)) == 10
+    tables.get_by_role("button", name="Show more").click()
+    assert len(cells(tables, 1)) == 17
+    tables.get_by_role("searchbox").fill("OP_12")
+    assert cells(tables, 1) == ["op_12_kernel"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "widest"), [("Host time", "peek"), ("Device time", "Velocity_0"), ("Idle time caused", "peek")]
+)
+def test_each_flame_metric_leads_to_its_own_culprit(show, metric, widest):
+    page = show(faulty())
+    page.get_by_role("button", name=metric).click()
+    canvas, details = page.locator("#flame canvas"), page.locator("#flame .details")
+    path = []
+    for _ in range(4):
+        canvas.press("ArrowDown")
+        path.append(details.inner_text())
+    assert all(metric in line for line in path)
+    assert [name for name in ("peek", "Velocity_0") if name in "".join(path)] == [widest]
+    canvas.click(position={"x": 5, "y": 25})
+    assert details.inner_text() == path[0]
+
+
+def test_the_theme_follows_the_system_and_the_button(show):
+    page = show(faulty())
+    body, canvas = page.locator("body"), page.locator("#timeline canvas")
+    light = body.evaluate("one => getComputedStyle(one).backgroundColor")
+    painted = pixels(canvas)
+    page.emulate_media(color_scheme="dark")
+    expect(body).not_to_have_css("background-color", light)
+    assert pixels(canvas) != painted
+    page.get_by_role("button", name="Use the light theme").click()
+    expect(body).to_have_css("background-color", light)
+
+
+def test_a_narrow_window_does_not_scroll_sideways(show):
+    page = show(faulty())
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 400")
+
+
+def test_a_host_only_run_leaves_out_what_it_lacks(show):
+    run = Run()
+    with run.op("aten::mm"):
+        run.work(500)
+    page = show(run)
+    assert not {"steps", "memory", "roofline", "compile"} & set(sections(page))
+    assert "Device busy" not in page.locator("#verdict").inner_text()
+    assert "Self device" not in page.locator("#tables").inner_text()
+    assert page.locator("#flame .choices button").all_inner_texts() == ["Host time"]
+
+
+def test_operators_with_shapes_get_a_roofline(show):
+    run = Run()
+    for size in (256, 4096):
+        with run.op("aten::mm", **{"Input Dims": [[size, size]] * 2, "Input type": ["c10::BFloat16"] * 2}):
+            run.launch("gemm", 1000)
+    page = show(run.finish())
+    points = page.locator("#roofline .point")
+    expect(points).to_have_count(2)
+    left, right = sorted(points.all(), key=lambda point: point.bounding_box()["x"])
+    assert right.bounding_box()["y"] < left.bounding_box()["y"]
+    right.hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("137 TFLOP/s")
+
+
+def test_a_pasted_table_has_a_page(show, hotstep, tmp_path):
+    pasted = tmp_path / "table.txt"
+    pasted.write_text(hotstep.text("table", faulty()))
+    page = show(pasted)
+    assert sections(page) == ["verdict", "findings", "pasted"]
+    assert "aten::addmm" in cells(page.locator("#pasted"), 1)
+
+
+def test_a_compile_log_has_phases_faults_and_autotuning(show, tmp_path):
+    log = tmp_path / "compile.trace.log"
+    log.write_text(logs.STRUCTURED)
+    tuning = tmp_path / "stderr.log"
+    tuning.write_text(logs.AUTOTUNE)
+    page = show(log, tuning)
+    assert sections(page) == ["verdict", "findings", "compile"]
+    expect(page.locator(".figures")).to_contain_text("24.0 s")
+    assert "guards" in cells(page.locator(".card", has=page.get_by_role("heading", name="Phases")), 1)
+    expect(page.locator("#compile")).to_contain_text("triton_mm_3")
+    page.get_by_role("button", name="Graph breaks").click()
+    expect(page.locator("#compile .tabs")).to_contain_text("Data-dependent branching")
+
+
+def test_warnings_are_shown(show, hotstep, tmp_path):
+    path = faulty().write(tmp_path / "cut.json")
+    path.write_text(path.read_text()[:-40])
+    expect(show(path).locator("#warnings")).to_contain_text(hotstep.json(path)["warnings"][0]["message"])
+
+
+def test_names_stay_text(show):
+    def model(run, step):
+        blocks(run)
+        with run.label(HOSTILE):
+            run.compute(HOSTILE, 100, kernel=HOSTILE)
+
+    page = show(pipeline(model=model, tail=peek(f"app.py(5): {HOSTILE}", then=3000)))
+    page.locator(".finding h3 button").first.click()
+    expect(page.locator(".stack")).to_contain_text(HOSTILE)
+    for tab in ("Operators", "Kernels", "Labels"):
+        page.locator("#tables").get_by_role("button", name=tab, exact=True).click()
+        assert HOSTILE in cells(page.locator("#tables"), 1)
+    assert page.locator("img").count() == 0
+    assert page.locator("script").count() == 2
+    assert page.title() == "trace.json · hotstep"
+
+
+def test_top_level_metadata_stays_out(show, tmp_path):
+    path = faulty().write(tmp_path / "trace.json")
+    path.write_text(json.dumps({"environment": {"TOKEN": "hunter2"}, "host": "hunter2"} | json.loads(path.read_text())))
+    content = show(path).content()
+    assert "addmm_kernel" in content
+    assert "hunter2" not in content
+
+
+def test_a_diff_has_a_page(show, tmp_path):
+    before = pipeline(tail=peek(then=3000)).write(tmp_path / "before.json")
+    page = show("diff", before, pipeline().write(tmp_path / "after.json"))
+    expect(page.locator("h1")).to_have_text("before.json → after.json")
+    expect(page.locator("#fixed")).to_contain_text("sync-in-loop")
+    expect(page.locator("#changes .diverging").first).to_contain_text("\N{MINUS SIGN}")
+    assert "new" not in sections(page)
