@@ -56,5 +56,5 @@ function memorySection(trace, view) {
       allocations && el("details", {}, el("summary", {}, "Largest allocations"), allocations),
     );
   });
-  return section("memory", "Memory", cards);
+  return section("memory", "Memory", sideBySide(cards));
 }

@@ -54,7 +54,7 @@ function rooflineChart({ operators, peak_tflop_per_s: compute, peak_tb_per_s: ba
     const foot = Math.max(across.least, up.least / bandwidth);
     const peaks = `${formatNumber(compute)} TFLOP/s (16-bit), ${formatNumber(bandwidth)} TB/s`;
     return [
-      up.ticks.map((rate) => frame.level(up.share(rate), formatNumber(rate))),
+      up.ticks.map((rate) => frame.level(up.share(rate), rate < 5e-4 ? rate.toExponential(0) : formatNumber(rate))),
       across.ticks.map((intensity) => frame.mark(across.share(intensity), formatNumber(intensity))),
       hasRoof && [
         svg("path", { class: "roof", d: `M${at(foot, foot * bandwidth)}L${at(ridge, compute)}H${frame.right}` }),

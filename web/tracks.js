@@ -83,7 +83,7 @@ function paintLane(surface, lane, from, to) {
   const height = lane.height > 5 ? lane.height - 1 : lane.height;
   // Spans under a pixel share their column, shaded by how much of it they fill, so that many short gaps do not look
   // like one long one. A sync always shows.
-  const faintest = lane.track.kind === "syncs" ? 1 : 0.15;
+  const faintest = { syncs: 1, stream: 0.15, gaps: 0.15, path: 0.15 }[lane.track.kind] ?? 0.6;
   let [pixel, filled, colour] = [-1, 0, ""];
   const flush = () => {
     if (colour) surface.box(colour, pixel, lane.top, 1, height, clamp(filled, faintest, 1));
@@ -93,7 +93,7 @@ function paintLane(surface, lane, from, to) {
     if (span.end < from) continue;
     const x = Math.max(0, (span.start - from) * scale);
     const width = Math.min(surface.width, (span.end - from) * scale) - x;
-    const opacity = span.count > 1 ? 0.5 : 1;
+    const opacity = span.count > 1 ? 0.6 : 1;
     if (width < 1) {
       if (Math.floor(x) !== pixel) {
         flush();
