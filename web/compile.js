@@ -83,16 +83,21 @@ function compileSection({ compile, compile_profiles: profiles, trace, across_ran
   const total = compile?.phases.reduce((/** @type {number} */ sum, /** @type {Json} */ one) => sum + one.self_s, 0);
   const phases = table(compile?.phases, [
     column("Phase", "name"),
-    secondsColumn("Time", "self_s", "blue"),
+    secondsColumn("Time", "self_s"),
     column("Share", (row) => percentOf(row.self_s, total), { format: formatPercent }),
   ]);
+  const parts = (compile?.phases ?? []).map((/** @type {Json} */ one, /** @type {number} */ at) => ({
+    name: one.name,
+    value: one.self_s,
+    colour: seriesColour(at),
+  }));
   const isHeadline = !trace && !across;
   return section(
     "compile",
     "Compilation",
     compile && !isHeadline && card(null, el("p", {}, capitalised(compile.summary)), notes(compile.notes)),
     card("Variants", variants),
-    card("Phases", phases),
+    card("Phases", shares(parts, formatSeconds), phases),
     compile && [card(null, compileTables(compile)), card("Autotuning", autotuneTable(compile.autotune.tables))],
   );
 }
