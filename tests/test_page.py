@@ -176,7 +176,7 @@ def test_tables_sort_and_search(show):
 
 
 @pytest.mark.parametrize(
-    ("metric", "widest"), [("Host time", "peek"), ("Device time", "Velocity_0"), ("Idle time caused", "peek")]
+    ("metric", "widest"), [("Host time", "peek"), ("Device time", "Velocity"), ("Idle time caused", "peek")]
 )
 def test_each_flame_metric_leads_to_its_own_culprit(show, metric, widest):
     page = show(faulty())
@@ -187,7 +187,7 @@ def test_each_flame_metric_leads_to_its_own_culprit(show, metric, widest):
         canvas.press("ArrowDown")
         path.append(details.inner_text())
     assert all(metric in line for line in path)
-    assert [name for name in ("peek", "Velocity_0") if name in "".join(path)] == [widest]
+    assert [name for name in ("peek", "Velocity") if name in "".join(path)] == [widest]
     canvas.click(position={"x": 5, "y": 25})
     assert details.inner_text() == path[0]
 
