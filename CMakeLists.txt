@@ -13,9 +13,13 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
+# -O3 builds more slowly, and reads no faster.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/dependencies.cmake)
 
@@ -24,7 +28,10 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-missing-field-initi
 if(HOTSTEP_DEVELOP)
   add_compile_options(-Werror)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-    add_compile_options(-Wno-restrict) # A false alarm in std::string: GCC bug 105329.
+    add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread -Wno-array-bounds) # False alarms in std::string: GCC bug 105329.
+  endif()
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(-Wno-maybe-uninitialized) # False alarms in std::optional: GCC bug 80635.
   endif()
 endif()
 if(HOTSTEP_SANITIZE)
@@ -34,15 +41,38 @@ endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-list(REMOVE_ITEM library_sources ${command_sources})
+file(GLOB binding_sources CONFIGURE_DEPENDS src/binding/*.cpp)
+list(REMOVE_ITEM library_sources ${command_sources} ${binding_sources})
 
-add_library(hotstep_core STATIC ${library_sources})
+file(GLOB page_sources CONFIGURE_DEPENDS web/*.html web/*.css web/*.js)
+add_custom_command(
+  OUTPUT page_template.cpp DEPENDS ${page_sources} cmake/embed_page.cmake
+  COMMAND ${CMAKE_COMMAND} -DWEB=${PROJECT_SOURCE_DIR}/web -DOUTPUT=page_template.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
+
+add_library(hotstep_core STATIC ${library_sources} page_template.cpp)
 target_include_directories(hotstep_core PUBLIC src)
+target_include_directories(hotstep_core SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(hotstep_core PUBLIC fmt::fmt Threads::Threads PRIVATE simdjson::simdjson hotstep::compression)
 
 add_executable(hotstep ${command_sources})
 target_compile_definitions(hotstep PRIVATE HOTSTEP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hotstep PRIVATE hotstep_core CLI11::CLI11)
+
+add_library(hotstep_library SHARED ${binding_sources})
+set_target_properties(hotstep_library PROPERTIES OUTPUT_NAME hotstep EXPORT_NAME hotstep)
+target_include_directories(hotstep_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(hotstep_library PRIVATE hotstep_core)
+target_compile_options(hotstep_library PRIVATE -O1)
+add_dependencies(hotstep hotstep_library)
+
+# Two things shorten the build: headers are parsed once, and code that runs once a report is optimised less.
+set(common_headers <algorithm> <array> <deque> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <fmt/format.h>)
+target_precompile_headers(hotstep_core PRIVATE ${common_headers})
+target_precompile_headers(hotstep PRIVATE ${common_headers} <CLI/CLI.hpp>)
+file(GLOB_RECURSE cold_sources src/rules/*.cpp src/compare/*.cpp src/output/*.cpp src/driver/*.cpp src/import/compile/*.cpp
+     src/import/table/*.cpp src/import/*_facts.cpp src/import/run_folder.cpp src/analysis/compile_time.cpp)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_options(hotstep PRIVATE -O1)
 
 include(cmake/install.cmake)
 

@@ -12,7 +12,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 CACHED = $(if $(shell command -v ccache),ccache)
 # Looked up by the shell, since the recipe may only just have installed it.
 CLANG = $$(command -v clang++-16 || echo clang++)
-CPP_FILES := $(shell find src tests bench fuzz -name '*.cpp' -o -name '*.h')
+CPP_FILES := $(shell find include src tests bench fuzz -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test lint format sanitize sanitized-build fuzz fuzz-briefly bench clean
 
@@ -35,21 +35,24 @@ demo: build
 test: build
 	$(BIN)/cmake --build build/release --target hotstep_tests
 	build/release/hotstep_tests --gtest_brief=1
-	$(BIN)/pytest -q
+	@scripts/system-packages.sh browser
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal
 
 lint: build
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	scripts/lint-web.sh
 	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -I{} \
-		$(BIN)/clang-tidy --quiet {} -- -std=c++20 -Isrc -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
+		$(BIN)/clang-tidy --quiet {} -- -std=c++20 -Isrc -Iinclude -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
 
 format: build
 	$(BIN)/python scripts/rules_page.py > docs/rules.md
 	@$(BIN)/clang-format -i $(CPP_FILES)
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
+	scripts/lint-web.sh --fix
 
 # This build inflates with zlib, so that both inflaters are tested.
 sanitized-build: .venv/ready

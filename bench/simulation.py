@@ -23,6 +23,7 @@ QUEUE_DEPTH = 1024
 class Run:
     def __init__(self, *, stacks: bool = True, sync_events: bool = False, seed: int = 0) -> None:
         self.events: list[Event] = []
+        self.metadata: dict[str, Any] = {"deviceProperties": [{"id": 0, "name": "Simulated"}]}
         self.now = 0.0
         self.tid = PID
         self._stacks = stacks
@@ -140,7 +141,7 @@ class Run:
         return self
 
     def write(self, path: Path) -> Path:
-        path.write_text(json.dumps({"deviceProperties": [{"id": 0, "name": "Simulated"}], "traceEvents": self.events}))
+        path.write_text(json.dumps({**self.metadata, "traceEvents": self.events}))
         return path
 
     def _add(self, category: str, name: str, start: float, duration: float, pid: int, tid: int, args: Event) -> Event:

@@ -31,9 +31,8 @@ def main() -> None:
     if ours.output != theirs:
         sys.exit("the two tables differ")
     print(f"\nThe table of {sum(row.count for row in averages):,} events")
-    print(
-        f"torch's key_averages() {seconds:8.3f} s\nhotstep table          {ours.seconds:8.3f} s, {seconds / ours.seconds:.0f} times faster"
-    )
+    print(f"key_averages() {seconds:8.3f} s")
+    print(f"hotstep table  {ours.seconds:8.3f} s, {seconds / ours.seconds:.0f} times faster")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,12 @@ if(NOT CLI11_FOUND)
   fetch(cli11 CLIUtils/CLI11 v2.5.0)
 endif()
 
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+if(NOT TOML_INCLUDE_DIR)
+  fetch(tomlplusplus marzer/tomlplusplus v3.4.0)
+  set(TOML_INCLUDE_DIR ${tomlplusplus_SOURCE_DIR}/include)
+endif()
+
 add_library(hotstep_compression INTERFACE)
 add_library(hotstep::compression ALIAS hotstep_compression)
 

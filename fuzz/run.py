@@ -10,8 +10,9 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "bench"))
+sys.path[:0] = [str(HERE.parent / "bench"), str(HERE.parent / "tests")]
 
+import logs  # noqa: E402
 from simulation import Run  # noqa: E402
 
 WORDS = [
@@ -85,8 +86,32 @@ def seed_runs() -> list[Run]:
     return [loop.finish(), streams.finish()]
 
 
+TABLE = """--------- ------------
+Name Self CPU % Self CPU CPU total % CPU total CPU time avg Self CUDA CUDA total CPU Mem # of Calls Input Shapes
+--------- ------------
+aten::copy_ 50.00% 1.000s 50.00% 1.000s 5.000ms 1.000us 1.000us 1.00 Kb 200 [[2], []]
+aten::_mps_linear 1.00% -2.000us 0 2.000ms 2.000ms 0.000us 0.000us 0 b 1 []
+--------- ------------
+Self CPU time total: 2.000s
+"""
+# Each parser of text is a target of its own: the `notes` program, started from these.
+TEXT_SEEDS: dict[str, list[str | bytes]] = {
+    "pasted_table": [TABLE, f"<html><pre>{TABLE}&lt;</pre>", json.dumps({"cells": [{"source": [TABLE]}]})],
+    "structured_log": [logs.STRUCTURED.replace(logs.weights(8), logs.weights(2))],
+    "text_log": [logs.TEXT, logs.dated(logs.BREAK)],
+    "autotune": [logs.AUTOTUNE],
+    "compile_times": [logs.TIMERS],
+    "pstats": [logs.PSTATS, logs.BYTECODES],
+    "cprofile": [logs.PROFILE],
+}
+
+
 def write_seeds(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(TEXT_SEEDS.get(folder.name, ())):
+        (folder / f"seed{number}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
+    if folder.name in TEXT_SEEDS:
+        return
     for number, run in enumerate(seed_runs()):
         text = run.write(folder / f"run{number}.json").read_text()
         (folder / f"run{number}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
@@ -105,10 +130,11 @@ def main() -> None:
     if options.fresh:
         shutil.rmtree(work, ignore_errors=True)
     running = []
-    for target in sorted(source.stem for source in HERE.glob("*.cpp")):
+    for target in ("readers", "report", *TEXT_SEEDS):
+        program = options.build / ("fuzz_notes" if target in TEXT_SEEDS else f"fuzz_{target}")
         write_seeds(work / target)
         (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
-        command = [options.build / f"fuzz_{target}", work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
+        command = [program, work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
         command += ["-timeout=20", "-entropic=0", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
         log = work / f"{target}.log"
         with log.open("w") as output:

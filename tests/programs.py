@@ -94,3 +94,21 @@ def busy(frame, duration):
 
 def both(*hooks):
     return lambda run, step: [hook(run, step) for hook in hooks]
+
+
+TRANSFER, LAG, STEPS = 2000, 5000, 3
+
+
+def rank_run(rank, world=4, late=2, start=0, tail=nothing):
+    """Rank `late` computes for longer, so the others wait for it inside each all-reduce."""
+    run = Run(seed=rank)
+    run.metadata["distributedInfo"] = {"rank": rank, "world_size": world}
+    run.work(start)
+    for step in range(STEPS):
+        with run.label(f"ProfilerStep#{step}"):
+            run.compute("aten::mm", 10_000 + LAG * (rank == late))
+            run.launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL", TRANSFER + LAG * (rank != late))
+            run.events[-1]["args"]["Process Group Name"] = "data"
+            peek(then=1000)(run, step)
+            tail(run, step)
+    return run.finish()

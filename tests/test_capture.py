@@ -333,7 +333,8 @@ def test_ranks_never_share_a_file(hotstep, monkeypatch):
         run = record_sum()
     names = sorted(path.name for path in run.output_dir.iterdir())
     assert names == ["manifest.rank0.json", "manifest.rank1.json", "trace.rank0.json.gz", "trace.rank1.json.gz"]
-    assert b"trace.rank0.json.gz; the folder holds 1 more trace" in hotstep.run(run.output_dir).stderr
+    assert [one["rank"] for one in hotstep.json(run.output_dir)["ranks"]] == [0, 1]
+    assert b"trace.rank0.json.gz; the folder holds 1 more trace" in hotstep.run("table", run.output_dir).stderr
 
 
 def test_sync_phases_waits_at_both_ends_of_each_label(monkeypatch):

@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
+import logs
 import pytest
 import rules_page
 from folders import facts, write_run
-from programs import both, peek, pipeline
+from programs import both, peek, pipeline, rank_run
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -33,14 +34,18 @@ def test_the_json_page_has_every_key(hotstep, tmp_path):
     write_run(tmp_path / "run", {"light": run}, "demo_compile", pipeline=facts("compile"))
     results.append(hotstep.json(write_run(tmp_path / "run", {}, "timed", benchmark={"against": facts()})))
     results.append(hotstep.json("table", run, "--percentiles"))
+    results.append(hotstep.json("-", input="".join(logs.EVERY_KIND).encode()))
+    results.append(hotstep.json("diff", run.write(tmp_path / "before.json"), pipeline()))
+    results.append(hotstep.json("check", run, "--max", "syncs=9"))
+    results.append(hotstep.json(*(rank_run(rank).write(tmp_path / f"{rank}.json") for rank in (0, 2))))
     assert keys_of([*results, hotstep.json("explain")]) - quoted_in("json.md") == set()
 
 
-@pytest.mark.parametrize("command", ["report", "whatif", "explain", "table"])
+@pytest.mark.parametrize("command", ["report", "whatif", "explain", "table", "export", "diff", "check"])
 def test_the_commands_page_has_every_flag(hotstep, command):
     assert set(re.findall(r"--[a-z-]+", hotstep.text(command, "--help"))) - quoted_in("commands.md") - quoted_in(
         "tables.md"
-    ) == {"--help"}
+    ) - quoted_in("python.md") == {"--help"}
 
 
 @pytest.mark.release_only
@@ -51,7 +56,9 @@ def test_a_python_command_has_every_flag_on_its_page(hotstep, command, page):
     options = hotstep.text(command, "--help").partition("examples:")[0]
     flags = {flag.replace("--no-", "--") for flag in re.findall(r"--[a-z][a-z-]+", options)}
     assert flags - {
-        flag.replace("--no-", "--") for one in (page, "commands.md", "pipelines.md") for flag in quoted_in(one)
+        flag.replace("--no-", "--")
+        for one in (page, "commands.md", "pipelines.md", "compile-profile.md")
+        for flag in quoted_in(one)
     } == {"--help"}
 
 

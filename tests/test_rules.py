@@ -221,7 +221,7 @@ def findings(hotstep, run, rule):
 
 
 # Rules that read other inputs than a device trace have their cases beside those inputs' tests.
-ELSEWHERE = ("test_audit.py", "test_table.py")
+ELSEWHERE = ("test_audit.py", "test_table.py", "test_compile.py")
 
 
 def test_every_rule_has_cases(hotstep):
@@ -292,6 +292,13 @@ def test_host_overhead_is_named_at_its_outermost_useful_frame(hotstep):
     (finding,) = findings(hotstep, pipeline(head=chain), "host-overhead")
     assert finding["site"]["function"] == "set_context"
     assert "module tree" in finding["fix"]
+
+
+def test_host_work_behind_a_sync_that_hardly_waits_is_its_own_finding(hotstep):
+    run = pipeline(in_scheduler=peek("a.py(1): sigma"), tail=peek("a.py(9): callback", then=9000))
+    top = hotstep.json(run)["findings"][0]
+    assert (top["rule"], top["site"]["function"]) == ("host-overhead", "callback")
+    assert top["saving_us"] == pytest.approx(4 * 9000, rel=0.01)
 
 
 def in_builtin(name, action):

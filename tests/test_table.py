@@ -229,3 +229,11 @@ def test_rates_and_the_saving_of_an_operator_far_below_its_bound(hotstep):
     named = hotstep.path(slow)
     named.write_text(named.read_text().replace("Simulated", "NVIDIA H100 80GB HBM3"))
     assert hotstep.trace(named)["efficiency"]["peak_tflop_per_s"] == 989
+
+
+@pytest.mark.parametrize(("microseconds", "rated"), [(50, 0), (500_000, 1)])
+def test_a_rate_that_no_cpu_reaches_is_a_launchs_and_is_withheld(hotstep, microseconds, rated):
+    run = Run()
+    with run.op("aten::mm", **{"Input Dims": [[4096, 4096]] * 2, "Input type": ["float"] * 2}):
+        run.work(microseconds)
+    assert len(hotstep.trace(run)["efficiency"]["operators"]) == rated

@@ -1,26 +1,39 @@
 """hotstep says why a PyTorch run is slow, at which line, and what a fix is worth.
 
-This package records runs. The analysis is the native `hotstep` command, which it installs. Importing it needs no torch.
+This package records runs and wraps the native analysis, which it installs. Importing it needs no torch.
 """
 
 from importlib.metadata import version as _version
 
 from hotstep import testing
 from hotstep._audit.result import Audit, audit
-from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._capture.errors import CaptureError, CaptureWarning, HotstepError
 from hotstep._capture.run import Run, annotate, profile
+from hotstep._load import Result, load
+from hotstep._many import analyze_many
 from hotstep._native import Report
+from hotstep._results import Finding, Prediction, Site, Step, Sync, TableRow
 
 __version__ = _version("hotstep")
 __all__ = [
     "Audit",
     "CaptureError",
     "CaptureWarning",
+    "Finding",
+    "HotstepError",
+    "Prediction",
     "Report",
+    "Result",
     "Run",
+    "Site",
+    "Step",
+    "Sync",
+    "TableRow",
     "__version__",
+    "analyze_many",
     "annotate",
     "audit",
+    "load",
     "profile",
     "testing",
 ]

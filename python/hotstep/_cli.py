@@ -4,9 +4,9 @@ import importlib
 import sys
 from typing import NoReturn
 
-from hotstep._capture.errors import CaptureError, say
+from hotstep._capture.errors import CaptureError, HotstepError, say
 
-COMMANDS = ("run", "pipeline", "audit", "demo")
+COMMANDS = ("run", "pipeline", "audit", "demo", "sql", "parquet", "dask")
 
 
 def main() -> NoReturn:
@@ -14,7 +14,7 @@ def main() -> NoReturn:
         if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:
             raise CaptureError("this helper is started by the `hotstep` command; use that")
         sys.exit(importlib.import_module(f"hotstep._commands.{sys.argv[1]}").main(sys.argv[2:]))
-    except CaptureError as error:
+    except HotstepError as error:
         say(str(error))
         sys.exit(2)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Asks the native command for a report."""
 
+import functools
 import json
 import subprocess
 from collections.abc import Sequence
@@ -10,16 +11,21 @@ from typing import Any
 from hotstep._capture.errors import CaptureError
 
 
-def command() -> Path:
-    """The binary that was installed with this package, wherever the installer put scripts."""
+@functools.cache
+def installed(name: str) -> Path:
+    """A native file that came with this package, wherever the installer put it."""
     for file in files("hotstep") or ():
-        if file.name == "hotstep" and (path := Path(file.locate()).resolve()).is_file():
+        if file.name == name and (path := Path(file.locate()).resolve()).is_file():
             return path
-    raise CaptureError("the hotstep command is missing from this installation; install the package again")
+    raise CaptureError(f"the file {name} is missing from this installation; install the package again")
 
 
-def _output(arguments: Sequence[str | Path]) -> str:
-    done = subprocess.run([command(), "report", *arguments], capture_output=True, encoding="utf-8", check=False)
+def command() -> Path:
+    return installed("hotstep")
+
+
+def output_of(arguments: Sequence[str | Path]) -> str:
+    done = subprocess.run([command(), *arguments], capture_output=True, encoding="utf-8", check=False)
     if done.returncode != 0:
         raise CaptureError(done.stderr.strip().removeprefix("hotstep: "))
     return done.stdout if "--json" in arguments else done.stderr + done.stdout
@@ -30,8 +36,8 @@ class Report:
 
     def __init__(self, trace: Path, flags: Sequence[str]) -> None:
         self._name = trace.name
-        self._text = _output([trace, *flags])
-        self._json = _output([trace, *flags, "--json"])
+        self._text = output_of(["report", trace, *flags])
+        self._json = output_of(["report", trace, *flags, "--json"])
 
     def to_dict(self) -> dict[str, Any]:
         """What `hotstep report --json` prints."""

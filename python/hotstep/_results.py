@@ -31,6 +31,51 @@ class Finding:
     fix: str
 
 
+@dataclass(frozen=True)
+class Step:
+    index: int
+    loop: int
+    start_us: float
+    wall_us: float
+    host_us: float
+    blocked_us: float | None
+    device_us: float | None
+    kernels: int | None
+
+
+@dataclass(frozen=True)
+class Sync:
+    id: int
+    site: Site | None
+    label: str | None
+    op: str
+    count: int
+    blocked_us: float
+    in_loop: bool
+
+
+@dataclass(frozen=True)
+class TableRow:
+    name: str
+    group: str | None
+    on_device: bool
+    calls: int | None
+    self_cpu_us: float | None
+    cpu_total_us: float | None
+    self_device_us: float | None
+    device_total_us: float | None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    recorded_us: float
+    replayed_us: float
+    predicted_us: float
+    saving_us: float
+    confidence: str
+    notes: list[str]
+
+
 def build(kind: type[Result], values: dict[str, Any]) -> Result:
     chosen = {field.name: values[field.name] for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     if chosen.get("site") is not None:

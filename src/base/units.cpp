@@ -23,6 +23,11 @@ std::string format_time(Nanos time) {
   return fmt::format("{:.{}f} us", value / 1e3, std::abs(value) < 99.95e3 ? 1 : 0);
 }
 
+std::string format_seconds(double seconds) {
+  const std::optional<Nanos> time = from_seconds(seconds);
+  return time ? format_time(*time) : fmt::format("{:.3g} s", seconds);
+}
+
 std::string format_bytes(std::int64_t bytes) {
   auto value = static_cast<double>(bytes);
   if (std::abs(value) < 1024) return fmt::format("{} B", bytes);

@@ -10,6 +10,7 @@
 namespace hotstep {
 
 [[nodiscard]] std::string format_time(Nanos time);
+[[nodiscard]] std::string format_seconds(double seconds);
 [[nodiscard]] std::string format_bytes(std::int64_t bytes);
 [[nodiscard]] std::string format_percent(double share);
 [[nodiscard]] std::string format_count(std::uint64_t count);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/flags.h"
 #include "io/write.h"
 #include "output/json.h"
 #include "output/text.h"

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/progress.h"
 #include "io/write.h"
 
 namespace hotstep::cli {
@@ -12,7 +13,7 @@ namespace {
 constexpr int kUnusable = 2;
 
 int fail(std::string_view message) {
-  write_to_stderr("hotstep: " + printable(message) + "\n");
+  say(message);
   return kUnusable;
 }
 
@@ -24,6 +25,9 @@ void run(std::vector<std::string> arguments) {
   add_report(app);
   add_table(app);
   add_whatif(app);
+  add_diff(app);
+  add_check(app);
+  add_export(app);
   add_explain(app);
   add_python_commands(app);
 
@@ -52,6 +56,8 @@ int main(int argc, char** argv) {
   try {
     hotstep::cli::run({argv + 1, argv + argc});
     return 0;
+  } catch (const hotstep::cli::OverLimit&) {
+    return 1;
   } catch (const hotstep::Error& error) {
     return fail(error.what());
   } catch (const std::bad_alloc&) {

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
+#include <utility>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "io/system.h"
 #include "io/write.h"
@@ -16,23 +19,37 @@ constexpr std::chrono::milliseconds kUpdatePeriod{100};
 constexpr std::uint64_t kBarWidth = 30;
 constexpr std::string_view kWipeLine = "\r\x1b[K";
 
-}  // namespace
+struct Bar {
+  bool enabled = is_terminal(Channel::kError);
+  bool visible = false;
+  std::chrono::steady_clock::time_point next_update = std::chrono::steady_clock::now() + kFirstDelay;
+};
 
-ProgressBar::ProgressBar()
-    : enabled_(is_terminal(Channel::kError)), next_update_(std::chrono::steady_clock::now() + kFirstDelay) {}
-
-ProgressBar::~ProgressBar() {
-  if (visible_) write_to_stderr(kWipeLine);
+Bar& the_bar() {
+  static Bar bar;
+  return bar;
 }
 
-void ProgressBar::show(std::uint64_t done, std::uint64_t total) {
-  if (!enabled_ || std::chrono::steady_clock::now() < next_update_) return;
-  next_update_ = std::chrono::steady_clock::now() + kUpdatePeriod;
-  visible_ = true;
+}  // namespace
+
+void show_progress(std::uint64_t done, std::uint64_t total) {
+  Bar& state = the_bar();
+  if (!state.enabled || std::chrono::steady_clock::now() < state.next_update) return;
+  state.next_update = std::chrono::steady_clock::now() + kUpdatePeriod;
+  state.visible = true;
   const std::string bar =
       total == 0 ? ""
                  : fmt::format("[{:<{}}] ", std::string(kBarWidth * std::min(done, total) / total, '#'), kBarWidth);
   write_to_stderr(fmt::format("{}reading {}{}", kWipeLine, bar, format_bytes(static_cast<std::int64_t>(done))));
+}
+
+void end_progress() {
+  if (std::exchange(the_bar().visible, false)) write_to_stderr(kWipeLine);
+}
+
+void say(std::string_view message) {
+  end_progress();
+  write_to_stderr("hotstep: " + printable(message) + "\n");
 }
 
 }  // namespace hotstep::cli

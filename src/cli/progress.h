@@ -1,25 +1,15 @@
+// What the command writes to standard error as it goes.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
+#include <string_view>
 
 namespace hotstep::cli {
 
-// Appears on standard error once a read has taken a while, only on a terminal, and is wiped at the end.
-class ProgressBar {
- public:
-  ProgressBar();
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar();
+// A bar appears once reading has taken a while, and only on a terminal. `total` is 0 when unknown.
+void show_progress(std::uint64_t done, std::uint64_t total);
+void end_progress();
 
-  // `total` is 0 when unknown.
-  void show(std::uint64_t done, std::uint64_t total);
-
- private:
-  bool enabled_;
-  bool visible_ = false;
-  std::chrono::steady_clock::time_point next_update_;
-};
+void say(std::string_view message);
 
 }  // namespace hotstep::cli

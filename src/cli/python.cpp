@@ -16,6 +16,7 @@ constexpr std::array kCommands{
     PythonCommand{"run", "Record an unchanged Python script, and report on it"},
     PythonCommand{"pipeline", "Profile or benchmark a diffusers pipeline, eager or compiled"},
     PythonCommand{"audit", "Find every host-device sync by exact line, with no GPU"},
+    PythonCommand{"sql", "Run a DuckDB query on a trace's tables"},
     PythonCommand{"demo", "Try it on a tiny pipeline, with no download and no GPU"},
 };
 

@@ -1,34 +1,59 @@
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/flags.h"
+#include "import/text/lines.h"
+#include "io/system.h"
 #include "output/dossier.h"
+#include "output/html.h"
 
 namespace hotstep::cli {
+
+namespace {
+
+[[noreturn]] void hand_over(const CLI::App& command, const std::string& address) {
+  std::vector<std::string> arguments{"dask", address};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->get_name() == "--dask" || option->get_positional()) continue;
+    for (const std::string& value : option->results())
+      arguments.push_back(option->get_name() + (option->get_type_size() == 0 ? "" : "=" + value));
+  }
+  arguments.emplace_back("--");
+  std::ranges::copy(command.get_option("PATH")->results(), std::back_inserter(arguments));
+  exec_sibling("hotstep-python", arguments);
+}
+
+}  // namespace
 
 void add_report(CLI::App& app) {
   struct Flags {
     TraceFlags trace;
     OutputFlags output;
+    std::string dask;
   };
   const auto flags = std::make_shared<Flags>();
   CLI::App& command = *app.add_subcommand("report", "Say why a run is slow (the default command)");
   command.footer("Example: hotstep trace.json.gz --verbose");
   flags->trace.add_to(command);
   flags->output.add_to(command);
-  command.callback([flags] {
-    Inputs inputs(flags->trace, flags->output);
+  flags->output.add_html_to(command);
+  command.add_option("--dask", flags->dask, "Have a Dask cluster read the ranks of a folder")->type_name("ADDRESS");
+  // The Python side hands the workers' summaries back through this.
+  command
+      .add_option_function<std::string>("--summaries",
+                                        [flags](const std::string& file) {
+                                          const std::string lines = open_file(file)->read_all(kNotFound);
+                                          for (const std::string_view line : text::split(lines, "\n"))
+                                            flags->trace.summaries.emplace_back(line);
+                                        })
+      ->group("");
+  command.callback([flags, &command] {
+    const OutputFlags& output = flags->output;
+    if (!flags->dask.empty()) hand_over(command, flags->dask);
+    Inputs inputs(flags->trace.for_output(output));
     Dossier dossier;
-    for (const Recording& recording : inputs.runs()) {
-      if (recording.trace.empty()) {
-        dossier.add_run(recording);
-        continue;
-      }
-      naming_failures(recording.trace, [&] {
-        dossier.add_run(recording, inputs.load(recording), inputs.options(), flags->trace.project_steps);
-      });
-    }
-    dossier.set_notes(inputs.take_notes());
-    inputs.finish(dossier.warnings(),
-                  flags->output.json ? dossier_json(dossier) : dossier_text(dossier, flags->output.text_options()));
+    inputs.fill(dossier);
+    output.finish(dossier.warnings(), inputs.remarks(),
+                  output.json ? dossier_json(dossier) : dossier_text(dossier, output.text_options()));
+    if (!output.html.empty()) output.write_page(dossier_html(dossier));
   });
 }
 

@@ -5,7 +5,7 @@
 #include "analysis/table/averages.h"
 #include "base/error.h"
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/flags.h"
 #include "output/json.h"
 
 namespace hotstep::cli {
@@ -79,21 +79,23 @@ std::string render(std::vector<OperatorTable>& tables, const Flags& flags, const
 
 void run(Flags& flags) {
   settle(flags);
-  Inputs inputs(flags.trace, flags.output);
+  Inputs inputs(flags.trace.for_output(flags.output));
   table::Query& query = flags.query;
   if (Notes notes = inputs.take_notes(); !notes.tables.empty()) {
     if (!inputs.runs().empty()) throw Error("pass either a trace or pasted tables");
     if (flags.efficiency || query.percentiles || query.step || !query.phase.empty() || !flags.group_by.empty())
       throw Error("a pasted table can be sorted and filtered by name, but this needs a trace");
-    return inputs.finish(notes.warnings, render(notes.tables, flags, notes.warnings));
+    return flags.output.finish(notes.warnings, inputs.remarks(), render(notes.tables, flags, notes.warnings));
   }
   const Recording& recording = inputs.one_run();
   if (!query.version) query.version = table::parse_version(recording.torch_version);
   naming_failures(recording.trace, [&] {
     const Trace trace = inputs.load(recording);
-    if (flags.efficiency) return inputs.finish(trace.warnings, efficiency_of(trace, flags, inputs.options()));
-    std::vector tables{table::key_averages(trace, query, inputs.options())};
-    inputs.finish(trace.warnings, render(tables, flags, trace.warnings));
+    if (flags.efficiency)
+      return flags.output.finish(trace.warnings, inputs.remarks(),
+                                 efficiency_of(trace, flags, inputs.options_for(recording)));
+    std::vector tables{table::key_averages(trace, query, inputs.options_for(recording))};
+    flags.output.finish(trace.warnings, inputs.remarks(), render(tables, flags, trace.warnings));
   });
 }
 

@@ -1,7 +1,7 @@
 #include "rules/whatif.h"
 
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/flags.h"
 #include "output/json.h"
 #include "output/text.h"
 
@@ -38,20 +38,18 @@ void add_whatif(CLI::App& app) {
   flags->trace.add_to(command);
   flags->output.add_to(command);
   command.callback([flags] {
-    Inputs inputs(flags->trace, flags->output);
+    Inputs inputs(flags->trace.for_output(flags->output));
     const Recording& run = inputs.one_run();
     std::vector<Warning> warnings;
     std::string result;
     naming_failures(run.trace, [&] {
       const Trace trace = inputs.load(run);
-      AnalysisOptions options = inputs.options();
-      options.audit = run.audit ? &*run.audit : nullptr;
-      const Analysis analysis(trace, options);
+      const Analysis analysis(trace, inputs.options_for(run));
       const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
       result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
       warnings = trace.warnings;
     });
-    inputs.finish(warnings, result);
+    flags->output.finish(warnings, inputs.remarks(), result);
   });
 }
 

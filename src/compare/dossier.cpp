@@ -20,10 +20,26 @@ Findings RunResult::findings() const {
 void Dossier::set_notes(Notes read) {
   notes = std::move(read);
   for (const OperatorTable& table : notes.tables) tables.push_back(make_table_report(table));
+  const RunResult* const run = main_run();
+  if (!notes.compile.empty())
+    loose_compile.emplace(std::move(notes.compile), run != nullptr && run->trace ? &*run->trace : nullptr);
+}
+
+const CompileReport* Dossier::main_compile() const {
+  const RunResult* newest = nullptr;
+  const auto is_cold = [](const RunResult& run) { return run.recording.compile_profile->cache != "warm"; };
+  for (const RunResult& run : runs) {
+    if (run.compile && (newest == nullptr || is_cold(run) || !is_cold(*newest))) newest = &run;
+  }
+  if (loose_compile) return &*loose_compile;
+  return newest != nullptr ? &*newest->compile : nullptr;
 }
 
 Findings Dossier::findings() const {
   Findings all = main_run() != nullptr ? main_run()->findings() : Findings{};
+  if (ranks) all = ranks->findings;
+  if (const CompileReport* compile = main_compile())
+    all.insert(all.end(), compile->findings.begin(), compile->findings.end());
   for (const TableReport& table : tables) all.insert(all.end(), table.findings.begin(), table.findings.end());
   sort_findings(all);
   return all;
@@ -32,6 +48,7 @@ Findings Dossier::findings() const {
 RunResult& Dossier::add_run(Recording recording) {
   RunResult& run = runs.emplace_back();
   run.recording = std::move(recording);
+  if (run.recording.compile_profile) run.compile.emplace(std::move(run.recording.compile_profile->log), nullptr);
   if (run.recording.audit) run.audit.emplace(summarise(*run.recording.audit));
   return run;
 }
@@ -49,6 +66,20 @@ const RunResult* Dossier::main_run() const {
     if (run.report || (run.audit && (newest == nullptr || !newest->report))) newest = &run;
   }
   return newest;
+}
+
+std::vector<CompileOutcome> Dossier::compile_outcomes() const {
+  const auto mean = [](const std::vector<Nanos>& calls) {
+    return calls.empty() ? std::nullopt : std::optional(summarise(calls).mean);
+  };
+  std::vector<CompileOutcome> outcomes;
+  for (const RunResult& run : runs) {
+    const PipelineRun facts = run.recording.pipeline.value_or(PipelineRun{});
+    if (run.compile)
+      outcomes.push_back(
+          {&run, facts.first_call, mean(facts.calls), mean(facts.eager_calls), compare_with_eager(facts)});
+  }
+  return outcomes;
 }
 
 std::vector<ModePair> Dossier::mode_pairs() const {
@@ -70,8 +101,10 @@ std::vector<ModePair> Dossier::mode_pairs() const {
 
 std::vector<Warning> Dossier::warnings() const {
   std::vector<Warning> all = notes.warnings;
+  if (ranks) all.insert(all.end(), ranks->warnings.begin(), ranks->warnings.end());
   for (const RunResult& run : runs) {
-    std::vector<Warning> own = run.trace ? run.trace->warnings : std::vector<Warning>{};
+    if (ranks && !run.recording.pipeline && run.trace) continue;
+    std::vector<Warning> own = run.trace ? run.trace->warnings : run.recording.warnings;
     if (run.audit && !run.audit->audit.complete)
       own.push_back({"run-failed", "the run failed during the audit, which ends where it did."});
     for (Warning& warning : own) {

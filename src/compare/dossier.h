@@ -3,9 +3,11 @@
 
 #include <deque>
 
+#include "compare/ranks.h"
 #include "compare/timing.h"
 #include "import/notes.h"
 #include "rules/audit.h"
+#include "rules/compile_report.h"
 #include "rules/operator_profile.h"
 #include "rules/report.h"
 
@@ -18,6 +20,7 @@ struct RunResult {
   std::optional<Analysis> analysis;
   std::optional<Report> report;
   std::optional<AuditSummary> audit;
+  std::optional<CompileReport> compile;
 
   // An audit's findings count only where no trace has priced the same syncs.
   [[nodiscard]] bool audit_has_findings() const { return audit && !(analysis && analysis->has_device()); }
@@ -34,20 +37,36 @@ struct ModePair {
   std::optional<Change> change;
 };
 
+// What one run of --compile-profile cost, and what it gained. A script has no timed calls.
+struct CompileOutcome {
+  const RunResult* run;
+  std::optional<Nanos> first_call;
+  std::optional<Nanos> call;
+  std::optional<Nanos> eager_call;
+  std::optional<Change> change;
+};
+
 struct Dossier {
+  std::string title;
   std::deque<RunResult> runs;  // Oldest first.
 
+  std::optional<Ranks> ranks;  // Then the lowest rank is the main run.
   Notes notes;
   std::vector<TableReport> tables;
+  std::optional<CompileReport> loose_compile;  // From logs that no manifest names.
 
+  // After the runs, since a trace tells a compile log how often its operators ran.
   void set_notes(Notes read);
   RunResult& add_run(Recording recording);
   const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, std::int64_t project_steps = 0);
 
   // The newest run with a trace or else an audit, whose keys stand at the top of the JSON. Null when there is none.
   [[nodiscard]] const RunResult* main_run() const;
+  // That of loose logs, or else the newest cold one of a run. Null when there is none.
+  [[nodiscard]] const CompileReport* main_compile() const;
   // Of the main run and of every other kind of input.
   [[nodiscard]] Findings findings() const;
+  [[nodiscard]] std::vector<CompileOutcome> compile_outcomes() const;
   [[nodiscard]] std::vector<ModePair> mode_pairs() const;
   [[nodiscard]] std::vector<Warning> warnings() const;
 };

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "import/audit_facts.h"
+#include "import/compile_facts.h"
 #include "import/json/walk.h"
 #include "import/pipeline_facts.h"
 #include "io/file.h"
@@ -22,13 +23,15 @@ constexpr std::size_t kLargestManifest = std::size_t{16} << 20;
 
 struct Manifest {
   std::string text;
+  std::string path;
   std::string folder;  // With its closing slash, or empty.
   std::string written;
   std::int64_t rank = -1;
 
   // Such runs have names of their own, and a report has them all.
   [[nodiscard]] bool is_named() const {
-    return member(text, "pipeline").starts_with('{') || member(text, "audit").starts_with('{');
+    return std::ranges::any_of(Words{"pipeline", "audit", "compile_profile"},
+                               [&](std::string_view key) { return member(text, key).starts_with('{'); });
   }
   [[nodiscard]] std::vector<std::string_view> traces() const { return json::items(member(text, "traces")); }
 };
@@ -47,7 +50,7 @@ std::optional<Manifest> read_manifest(const std::string& path) {
     throw Error(fmt::format("{} has format version {}, and this hotstep reads up to {}; upgrade it", name, *version,
                             kNewestVersion));
   }
-  return Manifest{text, path.substr(0, path.size() - name.size()), text_of(member(text, "written")),
+  return Manifest{text, path, path.substr(0, path.size() - name.size()), text_of(member(text, "written")),
                   json::to_integer(member(text, "rank")).value_or(-1)};
 }
 
@@ -74,10 +77,13 @@ std::vector<Warning> warnings_of(std::string_view entry) {
 
 void add_run(const Manifest& manifest, FolderContent& content) {
   Recording run{.name = text_of(member(member(manifest.text, "options"), "name")),
+                .manifest = manifest.path,
                 .torch_version = text_of(member(member(manifest.text, "versions"), "torch")),
+                .rank = manifest.rank >= 0 ? std::optional(manifest.rank) : std::nullopt,
                 .pipeline = read_pipeline_run(member(manifest.text, "pipeline")),
                 .benchmark = read_benchmark(member(manifest.text, "benchmark")),
-                .audit = read_audit(member(manifest.text, "audit"))};
+                .audit = read_audit(member(manifest.text, "audit")),
+                .compile_profile = read_compile_profile(member(manifest.text, "compile_profile"), manifest.folder)};
   if (run.benchmark && (!run.pipeline || run.pipeline->calls.empty()))
     throw Error("its manifest is damaged: the benchmark has no timed calls");
   std::string_view best;
@@ -90,7 +96,7 @@ void add_run(const Manifest& manifest, FolderContent& content) {
     }
   }
   if (best.empty()) best = std::exchange(naming, {});
-  if (!run.benchmark && (!run.audit || !best.empty())) {
+  if (!run.benchmark && !run.compile_profile && (!run.audit || !best.empty())) {
     run.trace = path_of(manifest, best);
     run.warnings = warnings_of(best);
     if (!naming.empty()) run.naming_trace = path_of(manifest, naming);
@@ -106,12 +112,9 @@ FolderContent read_runs(std::vector<Manifest> manifests) {
   for (const Manifest& one : manifests) {
     if (!one.is_named() && (chosen == nullptr || one.rank < 0 || chosen->rank < 0)) chosen = &one;
   }
-  for (const Manifest& one : manifests) {
-    if (!one.is_named() && one.rank >= 0 && one.rank < chosen->rank) chosen = &one;
-  }
   FolderContent content;
   for (const Manifest& manifest : manifests) {
-    if (&manifest == chosen || manifest.is_named()) {
+    if (manifest.is_named() || &manifest == chosen || (manifest.rank >= 0 && chosen->rank >= 0)) {
       add_run(manifest, content);
     } else {
       content.other_traces += manifest.traces().size();
@@ -129,10 +132,8 @@ FolderContent read_folder(const std::string& folder) {
     if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
   }
   if (!manifests.empty()) return read_runs(std::move(manifests));
-  if (files.size() == 1) return {.files = files};
   if (files.empty()) throw Error("the folder holds no files");
-  throw Error(fmt::format("the folder holds {} files and no manifest; pass one of them, such as {}", files.size(),
-                          files.front()));
+  return {.files = files};
 }
 
 std::optional<FolderContent> read_one_run(const std::string& path) {

@@ -1,4 +1,4 @@
-// Finds what to read in a folder: the runs that hotstep recorded there, or its single file.
+// Finds what to read in a folder: the runs that hotstep recorded there, or else its files.
 #pragma once
 
 #include "model/recording.h"
@@ -11,7 +11,7 @@ struct FolderContent {
   std::vector<std::string> files;  // To be told apart by their content.
 };
 
-// Of a run with several traces, it takes the lowest rank's last whole one. Throws Error when there is no clear choice.
+// Of a run with several traces, it takes each rank's last whole one.
 [[nodiscard]] FolderContent read_folder(const std::string& folder);
 
 // The run of one manifest. Absent when `path` is anything else.

@@ -94,11 +94,15 @@ std::string describe_eventless_file(std::string_view head) {
   if (contains(text, "\"nodes\"") && contains_any(text, {"\"schema\"", "\"ctrl_deps\"", "\"op_schema\""})) {
     return instead("a PyTorch execution trace (from ExecutionTraceObserver), which has no timings");
   }
+  if (contains(text, "\"schema\"") && contains(text, "\"findings\""))
+    return "it is a saved report, which `hotstep diff` and `hotstep check` read; pass the trace itself";
   if (text.starts_with('{') && is_memory_snapshot(text)) return memory_snapshot();
   if (contains_any(text, {"\"schemaVersion\"", "\"deviceProperties\""})) {
     return "the trace has no traceEvents list: the export was cut short before its first event, so export again";
   }
-  return instead(text.starts_with('{') || text.starts_with('[') ? "JSON with no traceEvents list" : "plain text");
+  return instead(text.starts_with('{') || text.starts_with('[')
+                     ? "JSON with no traceEvents list"
+                     : "plain text with no operator table or compile log in it");
 }
 
 }  // namespace hotstep

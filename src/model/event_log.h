@@ -44,7 +44,6 @@ struct LoggedEvent {
 struct EventLog {
   std::vector<LoggedEvent> events;
   Nanos profiler_start = 0;
-  Nanos epoch = 0;  // The Unix time of the trace's time 0.
   bool profiled_memory = false;
   TorchVersion version;  // A guess, from how the file is laid out.
 };

@@ -7,6 +7,7 @@
 
 #include "base/time.h"
 #include "model/audit.h"
+#include "model/compile_log.h"
 #include "model/warning.h"
 
 namespace hotstep {
@@ -53,11 +54,14 @@ struct Recording {
   std::string name;
   std::string trace;         // A path; empty for a benchmark or an audit alone.
   std::string naming_trace;  // Of the same work, with stacks. Empty when there is none.
+  std::string manifest;      // A path; empty when there is none.
   std::string torch_version;
+  std::optional<std::int64_t> rank;
   std::vector<Warning> warnings;  // What the recorder knew to be missing.
   std::optional<PipelineRun> pipeline;
   std::optional<Benchmark> benchmark;
   std::optional<Audit> audit;
+  std::optional<CompileProfile> compile_profile;
 };
 
 }  // namespace hotstep

@@ -67,6 +67,7 @@ struct DeviceOp {
   StringId name = kNone<StringId>;
   StreamId stream = kNone<StreamId>;
   CallId launch = kNone<CallId>;
+  StringId group = kNone<StringId>;  // A collective's process group.
   WorkKind kind = WorkKind::kCompute;
   CopyDirection direction = CopyDirection::kUnknown;
   bool pageable = false;
@@ -181,6 +182,8 @@ struct Trace {
   std::uint64_t events = 0;
   Vendor vendor = Vendor::kUnknown;
   std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
+  Nanos epoch = 0;  // The Unix time of time 0.
   std::optional<std::size_t> whole_profiler_steps;
   bool has_shapes = false;
   bool has_call_stacks = false;  // Operators carry their own stack, as in torch 1.x.

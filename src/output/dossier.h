@@ -10,6 +10,8 @@ namespace hotstep {
 [[nodiscard]] std::string dossier_json(const Dossier& dossier);
 [[nodiscard]] std::string dossier_text(const Dossier& dossier, const TextOptions& options);
 
+void write_dossier(JsonWriter& json, std::string_view key, const Dossier& dossier);
+
 // The parts on runs of `hotstep pipeline`.
 void write_pipeline_runs(JsonWriter& json, const Dossier& dossier);
 void write_heading(Page& page, const RunResult& run);

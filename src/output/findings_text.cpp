@@ -35,7 +35,7 @@ bool is_major(const Finding& finding) {
 void write_headline(Page& page, const Report* report, const Finding& finding, std::size_t number) {
   std::string worth(finding.by_design ? ", by design" : "");
   if (report != nullptr && !finding.by_design) worth = ", not priced";
-  if (report != nullptr && finding.prediction) worth = ", " + saving_text(report->analysis.trace, *finding.prediction);
+  if (finding.prediction) worth = ", " + saving_text(finding.wall, *finding.prediction);
   const Severity severity = finding.severity.value_or(Severity::kInfo);
   page.paragraph({fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : worth),
                   tone_of(severity)},
@@ -74,7 +74,7 @@ void write_closing(Page& page, const Report& report) {
   const ReplaySummary& summary = *report.replay;
   std::string text;
   if (!summary.all_edits.empty()) {
-    text = fmt::format("Together: {}. ", saving_text(trace, summary.combined));
+    text = fmt::format("Together: {}. ", saving_text(trace.wall, summary.combined));
     if (report.projection) text += projection_text(summary.combined, report.projection) + " ";
   }
   if (report.analysis.has_device()) {
@@ -96,7 +96,7 @@ void write_finding_list(Page& page, const Findings& findings, const Report* repo
     const Finding& finding = findings[at];
     const bool is_info = finding.severity == Severity::kInfo;
     const bool matters = any_major ? is_major(finding) : at == 0 || is_info;
-    const bool all_fit = report == nullptr && findings.size() <= most_in_full;
+    const bool all_fit = report == nullptr && finding.ranks.empty() && findings.size() <= most_in_full;
     if (page.verbose() || all_fit || (matters && in_full < most_in_full)) {
       write_headline(page, report, finding, at + 1);
       write_details(page, report, finding);

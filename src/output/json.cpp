@@ -26,8 +26,6 @@ void write_place(JsonWriter& json, const Trace& trace, const Place& place) {
   json.field_if(known(place.label), "label", trace.text(place.label));
 }
 
-namespace {
-
 void write_finding(JsonWriter& json, const Finding& finding, const Report* report) {
   json.field("rule", finding.rule);
   json.field("severity", name_of(finding.severity.value_or(Severity::kInfo)));
@@ -36,14 +34,16 @@ void write_finding(JsonWriter& json, const Finding& finding, const Report* repor
   json.field_if(!finding.label.empty(), "label", finding.label);
   json.field("evidence", finding.evidence);
   json.field_if(finding.is_timed, "observed_us", Micros{finding.observed});
-  report != nullptr ? write_saving(json, report->analysis.trace.wall, finding.prediction, report->projection)
-                    : write_saving(json, 0, {}, {});
+  write_saving(json, finding.wall, finding.prediction, report != nullptr ? report->projection : std::nullopt);
   finding.edits.empty() ? json.field("whatif", std::nullopt)
                         : json.strings("whatif", replay::as_arguments(finding.edits));
   json.field_if(!finding.prediction, "unpriced_because", finding.unpriced);
   json.field("by_design", finding.by_design);
   json.field("fix", finding.fix);
+  if (!finding.ranks.empty()) json.values("ranks", finding.ranks, [&](std::int64_t rank) { json.field({}, rank); });
 }
+
+namespace {
 
 void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& summary) {
   const Trace& trace = report.analysis.trace;

@@ -18,6 +18,7 @@ void write_place(JsonWriter& json, const Trace& trace, const Place& place);
 void write_site(JsonWriter& json, const std::optional<SourceLine>& site);
 // `report` is the one that priced them, if any did.
 void write_findings(JsonWriter& json, const Findings& findings, const Report* report);
+void write_finding(JsonWriter& json, const Finding& finding, const Report* report);
 void write_audit(JsonWriter& json, const AuditSummary& summary);
 void write_trace_section(JsonWriter& json, const Report& report);
 void write_trace(JsonWriter& json, const Report& report);

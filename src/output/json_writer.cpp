@@ -10,10 +10,15 @@ namespace hotstep {
 
 void JsonWriter::raw(std::string_view key, std::string_view token) {
   if (!first_) out_ += ',';
-  if (depth_ > 0) out_.append(1, '\n').append(2 * depth_, ' ');
-  if (!key.empty()) out_.append(1, '"').append(key).append("\": ");
+  if (depth_ > 0 && form_ == Form::kIndented) out_.append(1, '\n').append(2 * depth_, ' ');
+  if (!key.empty()) out_.append(1, '"').append(key).append(form_ == Form::kIndented ? "\": " : "\":");
   out_ += token;
   first_ = false;
+}
+
+std::size_t JsonWriter::most_items(std::string_view key) const {
+  if (form_ == Form::kSummary && is_any(key, {"operators", "kernels", "python", "idle", "parts", "labels"})) return 10;
+  return form_ == Form::kForPage ? 2000 : kNotFound;
 }
 
 void JsonWriter::open(std::string_view key, char bracket) {
@@ -24,17 +29,22 @@ void JsonWriter::open(std::string_view key, char bracket) {
 
 void JsonWriter::close(char bracket) {
   --depth_;
-  if (!first_) out_.append(1, '\n').append(2 * depth_, ' ');
+  if (!first_ && form_ == Form::kIndented) out_.append(1, '\n').append(2 * depth_, ' ');
   out_ += bracket;
   first_ = false;
 }
 
 void JsonWriter::field(std::string_view key, std::string_view text) {
+  constexpr std::size_t kLongestForPage = 400;
+  const bool is_cut = form_ >= Form::kForPage && text.size() > kLongestForPage &&
+                      !is_any(key, {"evidence", "fix", "message", "path", ""});
+  const std::string shortened = is_cut ? shorten(text, kLongestForPage) : "";
+  if (is_cut) text = shortened;
   raw(key, "\"");
   while (!text.empty()) {
     const CodePoint next = first_code_point(text);
     if (next.value == '"' || next.value == '\\') out_ += '\\';
-    if (steers_terminal(next.value)) {
+    if (steers_terminal(next.value) || (next.value == '<' && form_ >= Form::kForPage)) {
       out_ += fmt::format("\\u{:04x}", static_cast<unsigned>(next.value));
     } else {
       append_utf8(out_, next.value);

@@ -22,6 +22,12 @@ struct Precise {
 
 class JsonWriter {
  public:
+  // kForPage is compact too, cuts long lists and texts, and is safe inside a script element.
+  // kSummary is the same, with shorter lists.
+  enum class Form : std::uint8_t { kIndented, kCompact, kForPage, kSummary };
+
+  explicit JsonWriter(Form form = Form::kIndented) : form_(form) {}
+
   // Each takes a key inside an object, and an empty key inside an array or at the top.
   template <class Body>
   void object(std::string_view key, const Body& body) {
@@ -51,7 +57,12 @@ class JsonWriter {
 
   template <class Items, class WriteFields>
   void objects(std::string_view key, const Items& items, const WriteFields& write_fields) {
-    values(key, items, [&](const auto& item) { object({}, [&] { write_fields(item); }); });
+    std::size_t left = most_items(key);
+    values(key, items, [&](const auto& item) {
+      if (left == 0) return;
+      --left;
+      object({}, [&] { write_fields(item); });
+    });
   }
 
   void strings(std::string_view key, const std::vector<std::string>& texts) {
@@ -83,13 +94,17 @@ class JsonWriter {
     is_known ? field(key, value) : field(key, std::nullopt);
   }
 
+  // `token` must be sound JSON.
+  void raw(std::string_view key, std::string_view token);
+
   [[nodiscard]] std::string finish() { return std::move(out_) + '\n'; }
 
  private:
+  [[nodiscard]] std::size_t most_items(std::string_view key) const;
   void open(std::string_view key, char bracket);
   void close(char bracket);
-  void raw(std::string_view key, std::string_view token);
 
+  Form form_;
   std::string out_;
   std::size_t depth_ = 0;
   bool first_ = true;

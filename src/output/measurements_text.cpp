@@ -41,7 +41,7 @@ class Measurements {
                             format_time(step.load.waiting), device_time(step.load.device),
                             kernel_count(step.load.kernels)});
     }
-    show(table, times.each.size());
+    page_.table(table, times.each.size());
   }
 
   void phases() {
@@ -62,7 +62,7 @@ class Measurements {
                             per_step_known ? fmt::format("{:.0f}", per_step(phase.in_loop.kernels, steps)) : "-"});
     }
     if (!analysis_.has_device()) keep_columns(table, 4);
-    show(table, table.rows.size());
+    page_.table(table, table.rows.size());
   }
 
   void labels() {
@@ -92,7 +92,7 @@ class Measurements {
                             device_time(node.device)});
     }
     if (!analysis_.has_device()) keep_columns(table, 4);
-    show(table, nodes.size());
+    page_.table(table, nodes.size());
   }
 
   void idle() {
@@ -113,7 +113,7 @@ class Measurements {
     remainder("other places", rest + (queued_apart ? 0 : gaps.queued));
     remainder("any place, with work already launched", queued_apart ? gaps.queued : 0);
     remainder("unknown: device work is missing", gaps.unknown);
-    show(table, table.rows.size());
+    page_.table(table, table.rows.size());
   }
 
   void syncs() {
@@ -126,7 +126,7 @@ class Measurements {
                             format_count(group.count), format_time(group.blocked)});
       if (page_.verbose()) table.rows.back().emplace_back(std::to_string(table.rows.size()));
     }
-    show(table, groups.size());
+    page_.table(table, groups.size());
   }
 
   void device() {
@@ -157,7 +157,7 @@ class Measurements {
       }
       add("  stream " + stream.id, analysis_.device.streams[id]);
     }
-    show(table, table.rows.size());
+    page_.table(table, table.rows.size());
   }
 
   void launches() {
@@ -190,7 +190,7 @@ class Measurements {
       table.rows.push_back({short_kernel_name(trace_.text(kernel.name)), from, format_count(kernel.calls),
                             format_time(kernel.time), share(kernel.time)});
     }
-    show(table, analysis_.kernels.size());
+    page_.table(table, analysis_.kernels.size());
   }
 
   void operators() {
@@ -200,7 +200,7 @@ class Measurements {
                             format_time(op.total), device_time(op.device)});
     }
     if (!analysis_.has_device()) keep_columns(table, 5);
-    show(table, analysis_.operators.size());
+    page_.table(table, analysis_.operators.size());
   }
 
   void python() {
@@ -210,7 +210,7 @@ class Measurements {
     for (const PlaceTime& entry : first(places, page_.rows(4, kVerboseRows))) {
       table.rows.push_back({where(entry.place, kNone<StringId>), format_time(entry.time), share(entry.time)});
     }
-    show(table, places.size());
+    page_.table(table, places.size());
   }
 
   void memory() {
@@ -231,7 +231,7 @@ class Measurements {
         table.rows.push_back({place.empty() ? "(no site)" : place, trace_.text(site.op), format_bytes(site.largest),
                               format_count(site.count), format_bytes(site.bytes)});
       }
-      show(table, use.sites.size());
+      page_.table(table, use.sites.size());
     }
   }
 
@@ -273,14 +273,6 @@ class Measurements {
     table.layout.resize(count);
     table.header.resize(count);
     for (std::vector<Cell>& cells : table.rows) cells.resize(count, "");
-  }
-
-  void show(Table& table, std::size_t all_rows) {
-    if (table.rows.empty()) return;
-    if (all_rows > table.rows.size())
-      table.header.front() += fmt::format(" ({} of {})", table.rows.size(), format_count(all_rows));
-    page_.gap();
-    page_.table(table);
   }
 
   Page& page_;

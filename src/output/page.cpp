@@ -1,9 +1,12 @@
 #include "output/page.h"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <numeric>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace hotstep {
 namespace {
@@ -80,6 +83,14 @@ void Page::paragraph(const Cell& lead, const Cell& text, std::size_t hang) {
     if (rest.empty()) return;
     out_.append(hang, ' ');
   }
+}
+
+void Page::table(Table shown, std::size_t all_rows) {
+  if (shown.rows.empty()) return;
+  if (all_rows > shown.rows.size())
+    shown.header.front() += fmt::format(" ({} of {})", shown.rows.size(), format_count(all_rows));
+  gap();
+  table(shown);
 }
 
 void Page::table(const Table& table) {

@@ -43,6 +43,8 @@ class Page {
   // Takes the place of a gap.
   void closing_line(const Cell& text);
   void table(const Table& table);
+  // After a gap, and saying so if it shows only some of `all_rows`. One with no rows is left out.
+  void table(Table shown, std::size_t all_rows);
   void gap();
 
   [[nodiscard]] bool verbose() const { return options_.verbose; }

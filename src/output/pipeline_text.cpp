@@ -99,10 +99,13 @@ void write_output_difference(Page& page, const OutputDifference& output) {
 }  // namespace
 
 void write_heading(Page& page, const RunResult& run) {
+  const std::optional<CompileProfile>& profile = run.recording.compile_profile;
+  if (profile && !run.recording.pipeline) page.line({fmt::format("== {} cache", profile->cache), Tone::kStrong});
   if (!run.recording.pipeline) return;
   const PipelineRun& facts = *run.recording.pipeline;
   std::string kind = run.recording.benchmark ? "benchmark" : "audit";
   if (run.report) kind = facts.mode;
+  if (profile) kind = fmt::format("{} compile, {} cache", profile->variant, profile->cache);
   page.paragraph({fmt::format("== {}, {}: ", facts.name, kind), Tone::kStrong},
                  fmt::format("{}, {}, {} on {}", facts.pipeline_class,
                              facts.model.empty() ? "tiny random weights" : facts.model, facts.dtype, facts.device));

@@ -8,10 +8,10 @@
 
 namespace hotstep {
 
-std::string saving_text(const Trace& trace, const replay::Prediction& prediction) {
+std::string saving_text(Nanos wall, const replay::Prediction& prediction) {
   const Nanos size = std::abs(prediction.saving);
   if (size == 0) return "saves nothing";
-  std::string share = format_percent(percent(size, trace.wall));
+  std::string share = format_percent(percent(size, wall));
   if (const auto& split = prediction.split) {
     share +=
         split->per_step == 0 ? ", once a call" : fmt::format(", {} a step", format_time(std::abs(split->per_step)));
@@ -79,7 +79,7 @@ std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
   } else {
     page.paragraph({"Predicted: ", Tone::kStrong},
                    fmt::format("{} in place of {}, which {}.", format_time(prediction.wall),
-                               format_time(whatif.fidelity.replayed), saving_text(trace, prediction)));
+                               format_time(whatif.fidelity.replayed), saving_text(trace.wall, prediction)));
     if (const std::string split = projection_text(prediction, whatif.projection); !split.empty())
       page.paragraph("  ", split);
   }

@@ -25,8 +25,4 @@ std::string_view name_of(CopyDirection direction) {
 
 std::string_view name_of(WorkKind kind) { return pick(kind, {"compute", "communication", "copy", "memset"}); }
 
-std::string_view name_of(replay::PathKind kind) {
-  return pick(kind, {"host", "latency", "compute", "copy", "communication", "unexplained"});
-}
-
 }  // namespace hotstep

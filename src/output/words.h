@@ -13,7 +13,6 @@ namespace hotstep {
 [[nodiscard]] std::string_view name_of(IdleCause cause);
 [[nodiscard]] std::string_view name_of(CopyDirection direction);
 [[nodiscard]] std::string_view name_of(WorkKind kind);
-[[nodiscard]] std::string_view name_of(replay::PathKind kind);
 
 [[nodiscard]] inline double per_step(std::size_t count, std::size_t steps) {
   return steps == 0 ? 0 : static_cast<double>(count) / static_cast<double>(steps);

@@ -11,7 +11,9 @@ std::span<const Rule* const> all_rules() {
       &kHostOverhead,         &kLaunchBound,      &kFragmentedCompile, &kSmallKernels,    &kAllocatorCalls,
       &kRepeatedCopy,         &kRepeatedConstant, &kPageableCopy,      &kMemoryGrowth,    &kSlowFirstStep,
       &kExposedCommunication, &kSlowOperator,     &kHiddenWait,        &kManyItems,       &kLayoutCopies,
-      &kUnfusedAttention,     &kProfilerArtefact, &kDeviceBound,
+      &kUnfusedAttention,     &kProfilerArtefact, &kGraphBreak,        &kRecompile,       &kStaticShapes,
+      &kRecompileLimit,       &kRepeatedBlocks,   &kFutileAutotuning,  &kColdCache,       &kGraphsSkipped,
+      &kSlowTracing,          &kDeviceBound,
   };
   return kRules;
 }

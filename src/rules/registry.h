@@ -26,6 +26,15 @@ extern const Rule kManyItems;
 extern const Rule kLayoutCopies;
 extern const Rule kUnfusedAttention;
 extern const Rule kProfilerArtefact;
+extern const Rule kGraphBreak;
+extern const Rule kRecompile;
+extern const Rule kStaticShapes;
+extern const Rule kRecompileLimit;
+extern const Rule kRepeatedBlocks;
+extern const Rule kFutileAutotuning;
+extern const Rule kColdCache;
+extern const Rule kGraphsSkipped;
+extern const Rule kSlowTracing;
 extern const Rule kDeviceBound;
 
 }  // namespace hotstep::rules

@@ -18,6 +18,7 @@ Findings run_rules(const Analysis& analysis, const Verdict& verdict, const repla
     if (rule->find == nullptr) continue;
     for (Finding& finding : rule->find({analysis.trace, analysis, verdict, path, findings})) {
       finding.rule = rule->id;
+      finding.wall = analysis.trace.wall;
       finding.site = site_of(analysis.trace, finding.place);
       finding.label = analysis.trace.text(finding.place.label);
       findings.push_back(std::move(finding));

@@ -32,6 +32,8 @@ struct Finding {
   // Filled in after the rule has run.
   std::string_view rule;
   std::optional<replay::Prediction> prediction;
+  Nanos wall = 0;                   // Of the run that priced it.
+  std::vector<std::int64_t> ranks;  // Those that have it. Its figures are the first one's.
 };
 using Findings = std::vector<Finding>;
 
@@ -52,6 +54,7 @@ struct Evidence {
 };
 
 struct AuditSummary;
+struct CompileAnalysis;
 struct OperatorProfile;
 
 // A rule has a function for each kind of input that can show its fault.
@@ -64,6 +67,7 @@ struct Rule {
   Findings (*find)(const Evidence& evidence) = nullptr;
   Findings (*find_in_audit)(const AuditSummary& audit) = nullptr;
   Findings (*find_in_profile)(const OperatorProfile& profile) = nullptr;
+  Findings (*find_in_compile)(const CompileAnalysis& analysis) = nullptr;
 };
 
 [[nodiscard]] std::span<const Rule* const> all_rules();

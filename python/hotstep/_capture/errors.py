@@ -2,7 +2,11 @@ import importlib.util
 import sys
 
 
-class CaptureError(RuntimeError):
+class HotstepError(RuntimeError):
+    """Bad usage or unusable input. The message names the cause."""
+
+
+class CaptureError(HotstepError):
     """Recording cannot be done as asked. The message names the cause."""
 
 
@@ -14,7 +18,9 @@ def say(message: str) -> None:
     print(f"hotstep: {message}", file=sys.stderr, flush=True)
 
 
-def require(package: str) -> None:
-    """Each package that recording may need has an extra of the same name."""
+def require(package: str, extra: str | None = None) -> None:
+    """`extra` installs it, where that has another name than the package."""
     if sys.modules.get(package) is None and (package in sys.modules or importlib.util.find_spec(package) is None):
-        raise CaptureError(f"this needs {package}, which is not installed; install the extra hotstep[{package}]")
+        raise CaptureError(
+            f"this needs {package}, which is not installed; install the extra hotstep[{extra or package}]"
+        )

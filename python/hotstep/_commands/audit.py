@@ -78,7 +78,7 @@ def main(arguments: list[str]) -> int:
             manifests, status = _audit_pipelines(flags, folder)
         else:
             manifests, status = _audit_script(flags, script_arguments, folder)
-        reported = report(manifests, flags) if manifests else 0
+        reported = report(manifests, flags, folder_lasts=bool(flags.output_dir)) if manifests else 0
         if status or reported or flags.max is None:
             return status or reported
         failures = [failure for one in manifests if (failure := failure_of_limit(Report(one, []).to_dict(), flags.max))]

@@ -9,7 +9,7 @@ def main(arguments: list[str]) -> int:
     parser = Parser("demo", "[options]", "Profile a tiny Wan pipeline, with no download and no GPU.", "  hotstep demo")
     parser.add_argument("--output-dir", default="hotstep-demo", metavar="FOLDER", help="(default: hotstep-demo)")
     parser.add_report_flags()
-    flags = parser.parse_args(arguments)
+    parser.parse_args(arguments)
     same = ["wan", "--tiny", "--full-decode"]
     say(f"this is `hotstep pipeline {' '.join(same)}`: real diffusers code, with small random weights")
-    return pipeline.main([*same, "--output-dir", flags.output_dir, *["--json"] * flags.json, *["-v"] * flags.verbose])
+    return pipeline.main([*same, "--output-dir", "hotstep-demo", *arguments])

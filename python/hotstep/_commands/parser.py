@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from hotstep import _native
 from hotstep._capture.errors import CaptureError
+from hotstep._capture.folder import current_rank
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,6 +33,8 @@ class Parser(argparse.ArgumentParser):
         report = self.add_argument_group("report")
         report.add_argument("--json", action="store_true", help="print one JSON object in place of text")
         report.add_argument("-v", "--verbose", action="store_true", help="show everything in full")
+        report.add_argument("--html", metavar="FILE", help="the page (default: hotstep.html in the run folder)")
+        report.add_argument("--no-html", action="store_true", help="write no page")
 
     def parse_with_script_arguments(self, arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
         split = arguments.index("--") if "--" in arguments else len(arguments)
@@ -41,5 +44,9 @@ class Parser(argparse.ArgumentParser):
         return flags, arguments[split + 1 :]
 
 
-def report(paths: Sequence[Path], flags: argparse.Namespace) -> int:
-    return subprocess.call([_native.command(), "report", *paths, *["--json"] * flags.json, *["-v"] * flags.verbose])
+def report(paths: Sequence[Path], flags: argparse.Namespace, *, folder_lasts: bool = True) -> int:
+    rank = current_rank()
+    usual = paths[0].with_name("hotstep.html" if rank is None else f"hotstep.rank{rank}.html") if folder_lasts else None
+    page = None if flags.no_html else flags.html or usual
+    options = [*["--json"] * flags.json, *["-v"] * flags.verbose, *[f"--html={page}"] * bool(page)]
+    return subprocess.call([_native.command(), "report", *paths, *options])

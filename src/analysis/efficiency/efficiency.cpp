@@ -78,6 +78,9 @@ class RateMeter {
   std::vector<OperatorRate> rates_;
 };
 
+// Such a time is that of a launch.
+bool is_beyond_any_cpu(const OperatorRate& rate) { return rate.tflops() > (rate.cost.element_bytes >= 4 ? 100 : 1000); }
+
 void set_against_peak(OperatorRate& rate, const Peak& peak) {
   const bool on_matrix_units = rate.kind <= WorkClass::kAttention;
   double compute = rate.uses_tf32 || rate.tflops() > peak.fp32 ? std::max(peak.tf32, peak.fp32) : peak.fp32;
@@ -88,7 +91,8 @@ void set_against_peak(OperatorRate& rate, const Peak& peak) {
   rate.peak_pct = 100 * std::max(of_compute, rate.terabytes() / peak.bandwidth);
 }
 
-std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<OperatorRate>& rates) {
+std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<OperatorRate>& rates,
+                                     Column<DeviceOpId, WorkClass>& class_of) {
   Column<DeviceOpId, std::optional<WorkClass>> of_op(trace.device_ops.size());
   for (const OperatorRate& rate : rates) {
     for (const DeviceOpId id : rate.kernels) of_op[id] = rate.kind;
@@ -101,6 +105,7 @@ std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<Opera
     // A copy stays one, whichever operator makes it.
     WorkClass kind = of_name[op.name] == WorkClass::kCopy ? WorkClass::kCopy : of_op[id].value_or(*of_name[op.name]);
     if (op.kind == WorkKind::kCommunication) kind = WorkClass::kCommunication;
+    class_of.push_back(kind);
     ClassTime& total = classes[static_cast<std::size_t>(kind)];
     total = {kind, total.kernels + 1, total.time + op.duration()};
   }
@@ -123,6 +128,7 @@ std::string input_shapes(const Trace& trace, const OperatorRate& rate) {
 }
 
 std::string_view device_behind(std::string_view op) {
+  if (op.starts_with("nccl:")) return "CUDA";
   if (!starts_with_any(op, {"aten::", "cuda", "hip"})) return {};
   if (contains_any(op, {"_mps", "::mps_"})) return "MPS";
   const bool is_cudas = contains_any(op, {"::cudnn_", "::miopen_", "cudaLaunchKernel", "hipLaunchKernel"}) ||
@@ -147,7 +153,9 @@ Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const 
   // Where a device works behind the host unseen, the host's times say nothing of an operator's speed.
   if (trace.has_shapes && (!trace.device_ops.empty() || hidden_device(trace).empty()))
     efficiency.operators = RateMeter(trace, locator, submissions).measure();
-  efficiency.classes = time_by_class(trace, efficiency.operators);
+  if (trace.device_ops.empty() && std::ranges::any_of(efficiency.operators, is_beyond_any_cpu))
+    efficiency.operators.clear();
+  efficiency.classes = time_by_class(trace, efficiency.operators, efficiency.class_of);
 
   const bool one_kind = !trace.devices.empty() && std::ranges::all_of(trace.devices, [&](const Device& one) {
     return one.name == trace.devices.front().name;

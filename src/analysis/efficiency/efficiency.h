@@ -43,8 +43,9 @@ struct ClassTime {
 
 struct Efficiency {
   std::vector<OperatorRate> operators;  // By time.
-  std::vector<ClassTime> classes;       // All device work, by time.
-  std::optional<double> peak_compute;   // For 16-bit types.
+  Column<DeviceOpId, WorkClass> class_of;
+  std::vector<ClassTime> classes;      // All device work, by time.
+  std::optional<double> peak_compute;  // For 16-bit types.
   std::optional<double> peak_bandwidth;
 };
 

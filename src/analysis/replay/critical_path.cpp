@@ -26,6 +26,20 @@ class PathLedger {
       stretch_.end = work.end;
     }
     stretch_.start = work.start;
+    add_stretch(PathKind::kHost, work);
+  }
+
+  // Neighbours of one kind are joined across the short latency between them.
+  void add_stretch(PathKind kind, Interval time) {
+    constexpr Nanos kShortGap = 20 * kMicrosecond;
+    if (!stretches_.empty()) time.end = std::min(time.end, stretches_.back().start);
+    if (time.length() <= 0) return;
+    const Nanos gap = stretches_.empty() ? 0 : stretches_.back().start - time.end;
+    if (gap > kShortGap)
+      stretches_.push_back(
+          {{time.end, time.end + gap}, gap > 10 * kShortGap ? PathKind::kUnexplained : PathKind::kLatency});
+    if (stretches_.empty() || stretches_.back().kind != kind) stretches_.push_back({time, kind});
+    stretches_.back().start = time.start;
   }
 
   [[nodiscard]] Place place_of(const Node& node) {
@@ -40,7 +54,7 @@ class PathLedger {
 
   CriticalPath finish() {
     flush();
-    CriticalPath path;
+    CriticalPath path{.stretches = {stretches_.rbegin(), stretches_.rend()}};
     for (const auto& [key, time] : times_) {
       path.parts.push_back({key.first, key.second, time});
       path.totals.at(static_cast<std::size_t>(key.first)) += time;
@@ -60,6 +74,7 @@ class PathLedger {
   const Analysis& analysis_;
   const Scenario& scenario_;
   std::map<std::pair<PathKind, Place>, Nanos> times_;
+  std::vector<PathStretch> stretches_;
   ThreadId thread_ = kNone<ThreadId>;
   Interval stretch_;
   CallId placed_call_ = kNone<CallId>;
@@ -67,6 +82,11 @@ class PathLedger {
 };
 
 }  // namespace
+
+std::string_view name_of(PathKind kind) {
+  constexpr std::array kNames{"host", "latency", "compute", "copy", "communication", "unexplained"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
 
 CriticalPath find_critical_path(const Analysis& analysis, const Graph& graph, const Scenario& scenario,
                                 const Schedule& schedule) {
@@ -77,7 +97,9 @@ CriticalPath find_critical_path(const Analysis& analysis, const Graph& graph, co
     const Place place = ledger.place_of(node);
     ledger.add(PathKind::kUnexplained, place, node.unexplained);
     if (known(node.op)) {
-      ledger.add(path_kind_of(analysis.trace.device_ops[node.op].kind), place, schedule.duration_of(node) - overlap);
+      const DeviceOp& op = analysis.trace.device_ops[node.op];
+      ledger.add(path_kind_of(op.kind), place, schedule.duration_of(node) - overlap);
+      ledger.add_stretch(path_kind_of(op.kind), op.interval());
     }
     const auto [ready, edge] = schedule.cause_of(node);
     const Nanos delay = edge != nullptr ? ready - schedule.end_of(edge->from) : 0;

@@ -31,6 +31,13 @@ std::string_view flag_of(Edit::Kind kind) {
   return "--graph";
 }
 
+Edit::Kind kind_of_flag(std::string_view flag) {
+  for (int at = 0; at <= static_cast<int>(Edit::Kind::kGraph); ++at) {
+    if (flag_of(static_cast<Edit::Kind>(at)) == flag) return static_cast<Edit::Kind>(at);
+  }
+  throw Error(fmt::format("'{}' is no edit", flag));
+}
+
 Edit parse_edit(Edit::Kind kind, const std::string& value) {
   if (value.empty()) throw Error(fmt::format("{} needs a value that is not empty", flag_of(kind)));
   if (!has_factor(kind)) return {kind, value};

@@ -30,6 +30,7 @@ struct Edit {
 using Edits = std::vector<Edit>;
 
 [[nodiscard]] std::string_view flag_of(Edit::Kind kind);
+[[nodiscard]] Edit::Kind kind_of_flag(std::string_view flag);
 // `value` is what follows the flag on the command line. Throws Error when it is malformed.
 [[nodiscard]] Edit parse_edit(Edit::Kind kind, const std::string& value);
 // The command-line words that parse to `edits`.

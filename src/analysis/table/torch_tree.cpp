@@ -76,8 +76,8 @@ class Builder {
   // Up to 2.10, torch took the bounds through a double of microseconds since 1970.
   [[nodiscard]] Nanos memory_bound(Nanos time) const {
     if (version_ >= TorchVersion{2, 11}) return time;
-    const auto [micro, nano] = std::div(log_.epoch + time, Nanos{1000});
-    return static_cast<Nanos>((static_cast<double>(micro) + static_cast<double>(nano) / 1000) * 1000) - log_.epoch;
+    const auto [micro, nano] = std::div(trace_.epoch + time, Nanos{1000});
+    return static_cast<Nanos>((static_cast<double>(micro) + static_cast<double>(nano) / 1000) * 1000) - trace_.epoch;
   }
 
   void count_memory() {

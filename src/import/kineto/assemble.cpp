@@ -78,6 +78,7 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const 
   trace.events = rows.events;
   trace.out_of_memory_events = rows.out_of_memory_events;
   trace.rank = metadata.rank;
+  trace.world_size = metadata.world_size;
   trace.vendor = metadata.vendor;
   trace.whole_profiler_steps = metadata.whole_profiler_steps;
   trace.cut_short = cut_short;
@@ -88,6 +89,7 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const 
 
   separate_gaudi_calls(rows);
   const Nanos host_end = trace.wall = settle_times(rows);
+  trace.epoch = std::clamp<Nanos>(metadata.base_time + rows.origin, 0, kForever);
   move_calls_to_their_operators(rows);
   if (options.keep_log) trace.log = make_log(rows, metadata, host_end);
   take_operator_details(rows, trace);

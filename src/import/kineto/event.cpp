@@ -49,6 +49,7 @@ DeviceRow device_row(const EventFields& event, const SpanRow& span, DeviceCatego
           integer_or(event, Field::kBytes, -1),
           integer_or(event, Field::kStream, -1),
           false,
+          kNone<StringId>,
           integer_or(event, Field::kExternalId, 0)};
 }
 
@@ -96,7 +97,11 @@ std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_v
       batch_.calls.push_back({span, direction_of_kind(integer_or(event, Field::kCopyKind, 0)),
                               integer_or(event, Field::kCorrelation, 0), integer_or(event, Field::kExternalId, 0)});
       break;
-    case Category::kKernel: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kKernel)); break;
+    case Category::kKernel:
+      batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kKernel));
+      if (event.has(Field::kGroup))
+        batch_.device_ops.back().group = batch_.strings.intern(unquote(event[Field::kGroup]));
+      break;
     case Category::kCopy: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kCopy)); break;
     case Category::kMemset: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kMemset)); break;
     case Category::kMtiaWork: batch_.device_ops.push_back(device_row(event, span, DeviceCategory::kMtia)); break;

@@ -25,6 +25,7 @@ enum class Field : std::uint8_t {
   kBytes,
   kCopyKind,
   kCollective,
+  kGroup,
   kDims,
   kTypes,
   kValues,

@@ -40,8 +40,7 @@ void add_overlays(const StagedRows& rows, const Metadata& metadata, Interval pla
 }  // namespace
 
 EventLog make_log(const StagedRows& rows, const Metadata& metadata, Nanos host_end) {
-  EventLog log{.epoch = std::min(kForever, metadata.base_time + rows.origin),
-               .profiled_memory = metadata.profiled_memory || !rows.memory.empty(),
+  EventLog log{.profiled_memory = metadata.profiled_memory || !rows.memory.empty(),
                .version = guess_version(rows, metadata)};
   const Interval plausible{-3600 * kSecond, host_end + 3600 * kSecond};
   if (!rows.windows.empty() && plausible.holds(rows.windows.front().start - rows.origin))

@@ -32,7 +32,7 @@ Field event_field(const char* key) {
 
 Field argument_field(const char* key) {
   switch (key[0]) {
-    case 'P': return Field::kUnused;  // "Python id" and "Python parent id", on most events.
+    case 'P': return is(key, "Process Group Name\"") ? Field::kGroup : Field::kUnused;  // Mostly "Python id".
     case 'E': return is(key, "External id\"") ? Field::kExternalId : Field::kUnused;
     case 'c': return is(key, "correlation\"") ? Field::kCorrelation : Field::kUnused;
     default: break;

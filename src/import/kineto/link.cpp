@@ -172,8 +172,8 @@ std::vector<LinkedOp> link_ops(const StagedRows& rows, const CallIndex& calls, c
       if (known(launch)) trace.calls[launch].lost_work = true;
       continue;
     }
-    DeviceOp op{from.start, from.end, from.bytes > kMostBytes ? -1 : from.bytes, from.name, streams.of(from.lane),
-                launch};
+    DeviceOp op{from.start, from.end,  from.bytes > kMostBytes ? -1 : from.bytes, from.name, streams.of(from.lane),
+                launch,     from.group};
     op.queued_before_window = !known(launch) && calls.precedes_all(from.correlation);
     classifier.classify(from, op);
     // ROCm names some read-backs DtoD; the call knows better.

@@ -34,6 +34,7 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
       });
     } else if (key == "distributedInfo") {
       metadata.rank = json::to_integer(member(value, "rank"));
+      metadata.world_size = json::to_integer(member(value, "world_size"));
     } else if (is_any(key, {"roctracer_version", "hip_runtime_version", "rocprofiler-sdk_version"})) {
       metadata.vendor = Vendor::kRocm;
     } else if (key == "hotstep") {

@@ -15,6 +15,7 @@ namespace hotstep::kineto {
 struct Metadata {
   std::map<std::string, std::string, std::less<>> device_names;  // By device index.
   std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
   std::optional<std::size_t> whole_profiler_steps;
   Vendor vendor = Vendor::kUnknown;
   Nanos base_time = 0;

@@ -70,7 +70,7 @@ void StagedRows::append(const Batch& batch) {
   for (const SpanRow& span : batch.other_spans) add_span(other_spans, span);
   for (const OverlayRow& span : batch.overlays) add_span(overlays, span);
   for (const CallRow& span : batch.calls) add_span(calls, span);
-  for (const DeviceRow& span : batch.device_ops) add_span(device_ops, span);
+  for (const DeviceRow& span : batch.device_ops) string(add_span(device_ops, span).group);
   for (const OperatorRow& span : batch.operators) {
     OperatorDetail& inputs = add_span(operators, span).inputs;
     list(inputs.dims);

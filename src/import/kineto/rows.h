@@ -42,6 +42,7 @@ struct DeviceRow : SpanRow {
   std::int64_t bytes = -1;
   std::int64_t stream = -1;
   bool early = false;  // Stamped well before its launch.
+  StringId group = kNone<StringId>;
   std::int64_t external_id = 0;
 };
 

@@ -19,7 +19,7 @@ class RunMender {
 
   MendedRun mend() {
     run_.json.reserve(text_.size() + text_.size() / 16 + 128);
-    run_.json = "[";
+    run_.json = '[';
     while (!run_.list_ended && read_entry()) {
     }
     run_.json += ']';

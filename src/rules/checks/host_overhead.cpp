@@ -73,10 +73,10 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
   const auto steps = static_cast<Nanos>(loop.steps.size());
   const bool costly_in_loop = (steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold;
   if (evidence.share(code.time) <= 1 && !costly_in_loop) return false;
-  // Work that only a sync in the same function exposes is that finding's cause.
+  // Work that only a sync in the same function exposes is that finding's cause. A sync that hardly waits exposes none.
   const auto syncs_there = [&](const Finding& other) {
     return other.rule.starts_with("sync-") && other.place.frame == code.place.frame &&
-           other.place.label == code.place.label;
+           other.place.label == code.place.label && other.observed >= code.time / 2;
   };
   // One short stretch alone may be no more than the thread losing its core.
   if (code.names.empty())

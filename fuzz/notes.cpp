@@ -1,16 +1,15 @@
-// Any bytes, through the readers of text to every kind of output. Each target starts from the seeds of one parser.
-#pragma once
-
+// Any bytes, through the readers of text to every kind of output. run.py starts it once for each parser, from
+// that parser's seeds.
 #include "base/error.h"
 #include "checks.h"
 #include "output/dossier.h"
 #include "output/table.h"
 
-inline int check_notes(std::string bytes) {
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace hotstep;
   Notes notes;
   try {
-    if (!read_notes(std::move(bytes), notes)) return 0;
+    if (!read_notes({data, size}, notes)) return 0;
   } catch (const Error&) {
     return 0;
   }

@@ -1,0 +1,17 @@
+# Joins the report page's files in WEB into one string, as the source file OUTPUT.
+function(join pattern result)
+  file(GLOB files ${WEB}/${pattern})
+  set(all "")
+  foreach(file IN LISTS files)
+    file(READ ${file} text)
+    string(APPEND all "${text}")
+  endforeach()
+  set(${result} "${all}" PARENT_SCOPE)
+endfunction()
+
+join(page.html page)
+join(*.css style)
+join(*.js script)
+string(REPLACE "@STYLE@" "${style}" page "${page}")
+string(REPLACE "@SCRIPT@" "${script}" page "${page}")
+file(WRITE ${OUTPUT} "#include \"output/html.h\"\nconst std::string_view hotstep::kPageTemplate = R\"page(${page})page\";\n")

@@ -1,0 +1,79 @@
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "compare/saved.h"
+#include "import/text/lines.h"
+#include "io/unwrap.h"
+#include "io/write.h"
+#include "output/comparison.h"
+
+namespace hotstep::cli {
+namespace {
+
+struct Flags {
+  TraceFlags trace;
+  OutputFlags output;
+  std::vector<std::string> most;
+  std::string file;
+  std::string baseline;
+  std::string tolerance;
+};
+
+Limits limits_of(const Flags& flags) {
+  Limits limits;
+  if (!flags.file.empty()) {
+    naming_failures(flags.file, [&] {
+      refuse_to_overwrite(flags.file, flags.output.file);
+      limits.read_toml(unwrap(open_file(flags.file))->read_all(1U << 20U));
+    });
+  }
+  for (const std::string& limit : flags.most) {
+    const std::optional<std::string_view> value = text::after(limit, "=");
+    if (!value) throw Error(fmt::format("--max '{}' must have the form METRIC=VALUE, as in syncs_in_loop=0", limit));
+    limits.set(text::before(limit, "="), *value);
+  }
+  if (!flags.tolerance.empty()) limits.set_tolerance(flags.tolerance);
+  if (limits.most.empty() && flags.baseline.empty())
+    throw Error("there is nothing to check; pass --max, --limits or --baseline");
+  return limits;
+}
+
+void run(const Flags& flags) {
+  const Limits limits = limits_of(flags);
+  const InputOptions options = flags.trace.for_output(flags.output);
+  const std::string report = read_side(options.paths, options).report;
+  const std::string baseline = flags.baseline.empty() ? "" : read_side({flags.baseline}, options).report;
+  const std::vector<Checked> checked = check_limits(report, baseline, limits);
+  std::vector<Warning> warnings = saved::warnings_in(report);
+  if (!baseline.empty()) std::ranges::move(warnings_on_pair(baseline, report), std::back_inserter(warnings));
+  flags.output.finish(
+      warnings, {},
+      flags.output.json ? check_json(checked, warnings) : check_text(checked, flags.output.text_options()));
+  if (!std::ranges::all_of(checked, &Checked::passes)) throw OverLimit();
+}
+
+}  // namespace
+
+void add_check(CLI::App& app) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command = *app.add_subcommand("check", "Exit with status 1 if a run is over a limit; a gate for CI");
+  std::string metrics;
+  for (const Metric& metric : all_metrics()) metrics += fmt::format("{}{}", metrics.empty() ? "" : ", ", metric.name);
+  command.footer(fmt::format(
+      "Metrics: {}\nExample: hotstep check trace.json.gz --max syncs_in_loop=0 --max step_us=250ms", metrics));
+  command.add_option("--max", flags->most, "A limit; repeatable")->type_name("METRIC=VALUE")->allow_extra_args(false);
+  command.add_option("--limits", flags->file, "Limits from a TOML file")->type_name("FILE");
+  CLI::Option* const baseline =
+      command.add_option("--baseline", flags->baseline, "An earlier run, or its saved `report --json`")
+          ->type_name("PATH");
+  command.add_option("--tolerance", flags->tolerance, "Against the baseline, in percent (default: 5)")
+      ->type_name("PCT")
+      ->needs(baseline);
+  flags->trace.add_to(command);
+  flags->output.add_to(command);
+  command.callback([flags] { run(*flags); });
+}
+
+}  // namespace hotstep::cli

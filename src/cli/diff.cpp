@@ -1,0 +1,40 @@
+#include "base/error.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "output/comparison.h"
+
+namespace hotstep::cli {
+
+void add_diff(CLI::App& app) {
+  struct Flags {
+    TraceFlags trace;
+    OutputFlags output;
+    std::string before;
+    std::string after;
+    bool markdown = false;
+  };
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command = *app.add_subcommand("diff", "Say what changed between two runs, largest first");
+  command.footer("Example: hotstep diff before.json.gz after.json.gz --markdown");
+  command.add_option("BEFORE", flags->before, "A trace, a run folder, a pasted table, a compile log or a saved report")
+      ->required()
+      ->type_name("");
+  command.add_option("AFTER", flags->after, "Another of the same kind")->required()->type_name("");
+  flags->trace.add_to(command, false);
+  flags->output.add_to(command);
+  flags->output.add_html_to(command);
+  command.add_flag("--markdown", flags->markdown, "Print Markdown, for a pull request")->excludes("--json");
+  command.callback([flags] {
+    const OutputFlags& output = flags->output;
+    if (flags->before == "-" && flags->after == "-") throw Error("only one of the two can be standard input");
+    Side before = read_side({flags->before}, flags->trace.for_output(output));
+    Side after = read_side({flags->after}, flags->trace.for_output(output));
+    if (before.name == after.name) std::tie(before.name, after.name) = std::tie(flags->before, flags->after);
+    const Diff diff = make_diff(before, after);
+    const std::string text = flags->markdown ? diff_markdown(diff) : diff_text(diff, output.text_options());
+    output.finish(diff.warnings, {}, output.json ? diff_json(diff, before, after) : text);
+    if (!output.html.empty()) output.write_page(diff_html(diff, before, after));
+  });
+}
+
+}  // namespace hotstep::cli

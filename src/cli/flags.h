@@ -1,0 +1,33 @@
+// The flags that several commands have, and how a command ends.
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "driver/inputs.h"
+#include "output/page.h"
+
+namespace hotstep::cli {
+
+struct OutputFlags {
+  bool json = false;
+  bool verbose = false;
+  std::string file;
+  std::string html;
+
+  void add_to(CLI::App& command);
+  void add_html_to(CLI::App& command);
+  [[nodiscard]] TextOptions text_options() const;
+  // Prints the warnings and the remarks, and writes the result.
+  void finish(const std::vector<Warning>& warnings, const std::vector<std::string>& remarks,
+              const std::string& result) const;
+  void write_page(const std::string& page) const;
+};
+
+struct TraceFlags : InputOptions {
+  std::vector<std::string> phases;
+
+  void add_to(CLI::App& command, bool with_paths = true);
+  [[nodiscard]] InputOptions for_output(const OutputFlags& output) const;
+};
+
+}  // namespace hotstep::cli

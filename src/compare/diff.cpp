@@ -1,0 +1,251 @@
+#include "compare/diff.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/stats.h"
+#include "base/units.h"
+#include "compare/finding_key.h"
+#include "compare/saved.h"
+
+namespace hotstep {
+namespace {
+
+using json::member;
+
+const Analysis* analysis_of(const Side& side) {
+  const RunResult* const run = side.dossier ? side.dossier->main_run() : nullptr;
+  return run != nullptr && run->analysis ? &*run->analysis : nullptr;
+}
+
+std::vector<MetricChange> compare_metrics(const Metrics& before, const Metrics& after) {
+  std::vector<MetricChange> changes;
+  for (const Metric& metric : all_metrics()) {
+    MetricChange change{&metric, before.of(metric.name), after.of(metric.name)};
+    if (change.before > 0 && change.after) change.pct = percent(*change.after - *change.before, *change.before);
+    if (change.pct && before.samples.contains(metric.name) && after.samples.contains(metric.name)) {
+      const Change spread = compare_calls(before.samples.at(metric.name), after.samples.at(metric.name), false);
+      if (spread.interval_pct) change.within_noise = !spread.is_clear();
+    }
+    if (change.before || change.after) changes.push_back(change);
+  }
+  return changes;
+}
+
+// A row that one table lacks may have been cut off, so the rest of the total is one part, and the row has no change.
+std::vector<Part> table_parts(const OperatorTable& before, const OperatorTable& after, bool on_device) {
+  std::map<std::string, Part> by_name;
+  Part rest{"rows that are not in both tables"};
+  for (const auto& [table, time] : {std::pair(&before, &Part::before), {&after, &Part::after}}) {
+    rest.*time = from_seconds((on_device ? table->self_device_total : table->self_cpu_total).value_or(NAN) / 1e6);
+    for (const TableRow& row : table->rows) {
+      const std::optional<Nanos> own = from_seconds((on_device ? row.self_device : row.self_cpu).value_or(NAN) / 1e6);
+      if (row.on_device != on_device || !own) continue;
+      Part& part = by_name.try_emplace(steady_name(row.name), Part{steady_name(row.name)}).first->second;
+      part.*time = (part.*time).value_or(0) + *own;
+    }
+  }
+  std::vector<Part> parts;
+  for (const auto& [name, part] : by_name) {
+    parts.push_back(part);
+    if (!part.before || !part.after || !rest.before || !rest.after) continue;
+    *rest.before -= *part.before;
+    *rest.after -= *part.after;
+  }
+  if (rest.before != 0 || rest.after != 0) parts.push_back(rest);
+  return parts;
+}
+
+void find_parts(const Side& before, const Side& after, Diff& diff) {
+  if (!before.dossier || !after.dossier) {
+    diff.notes.emplace_back("A saved report has no timeline, so the change is not divided into parts.");
+    return;
+  }
+  const CompileReport* const first = before.dossier->main_compile();
+  const CompileReport* const second = after.dossier->main_compile();
+  const std::vector<OperatorTable>& early = before.dossier->notes.tables;
+  const std::vector<OperatorTable>& late = after.dossier->notes.tables;
+  if (analysis_of(before) != nullptr && analysis_of(after) != nullptr) {
+    diff.parts_of = "wall time";
+    diff.parts = wall_parts(*analysis_of(before), *analysis_of(after));
+    if (before.dossier->ranks || after.dossier->ranks)
+      diff.notes.emplace_back("Each figure is the worst rank's, and the parts are those of the lowest rank.");
+  } else if (first != nullptr && second != nullptr && first->analysis.phases && second->analysis.phases) {
+    diff.parts_of = "compile time";
+    for (std::size_t at = 0; at < kCompilePhases.size(); ++at)
+      diff.parts.push_back({kCompilePhases.at(at), from_seconds(first->analysis.phases->at(at)),
+                            from_seconds(second->analysis.phases->at(at))});
+    std::erase_if(diff.parts, [](const Part& part) { return part.before == 0 && part.after == 0; });
+  } else if (!early.empty() && !late.empty()) {
+    const auto has_kernels = [](const OperatorTable& table) {
+      return table.self_device_total > 0 && std::ranges::any_of(table.rows, &TableRow::on_device);
+    };
+    const bool on_device = has_kernels(early.front()) && has_kernels(late.front());
+    diff.parts_of = on_device ? "device time in the table" : "host time in the table";
+    diff.parts = table_parts(early.front(), late.front(), on_device);
+    if (early.size() + late.size() > 2) diff.notes.emplace_back("The parts are those of each file's first table.");
+  }
+  std::ranges::stable_sort(diff.parts, std::greater{}, [](const Part& part) {
+    return std::pair(std::abs(part.change()), std::max(part.before, part.after));
+  });
+}
+
+// Whether the input is of a kind in which this rule could have fired.
+bool could_show(std::string_view report, std::string_view id) {
+  const Rule& rule = **std::ranges::find(all_rules(), id, &Rule::id);
+  const auto has = [&](Words path) { return starts_with_any(saved::at(report, path), {"{", "["}); };
+  const auto recorded = [&](std::string_view section, std::string_view what) {
+    return saved::at(report, {section, "recorded", what}) == "true";
+  };
+  const bool has_device = saved::number_at(report, {"trace", "device", "ops"}) > 0;
+  if (id == "graph-break") return recorded("compile", "graph_breaks");
+  if (is_any(id, {"recompile", "static-shapes"})) return recorded("compile", "recompiles");
+  if (id == "memory-growth" || id == "slow-operator")
+    return recorded("trace", id == "memory-growth" ? "memory" : "shapes");
+  const bool needs_no_device = is_any(id, {"host-overhead", "input-pipeline", "compile-in-window", "slow-first-step"});
+  return (rule.find != nullptr && has({"trace"}) && (has_device || needs_no_device)) ||
+         (rule.find_in_audit != nullptr && has({"audit"})) || (rule.find_in_compile != nullptr && has({"compile"})) ||
+         (rule.find_in_profile != nullptr && (has({"tables"}) || (has({"trace"}) && !has_device)));
+}
+
+void compare_findings(const Side& before, const Side& after, Diff& diff) {
+  const auto has_stacks = [](const Side& side) { return saved::at(side.report, {"trace", "recorded", "stacks"}); };
+  const bool with_place = has_stacks(before) == has_stacks(after);
+  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
+  std::array<std::multiset<std::string>, 2> keys;
+  for (const std::size_t side : {0U, 1U}) {
+    std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
+    for (const Finding& one : findings.at(side)) keys.at(side).insert(key_of(one, with_place));
+  }
+  std::size_t unknown = 0;
+  for (const std::size_t side : {0U, 1U}) {
+    for (Finding& one : findings.at(side)) {
+      std::multiset<std::string>& others = keys.at(1 - side);
+      // Without stacks, one finding stands for the sites of several.
+      const bool is_in_both =
+          with_place ? !others.extract(key_of(one, true)).empty() : others.contains(key_of(one, false));
+      if (is_in_both && side == 1) diff.remaining.push_back(std::move(one));
+      if (is_in_both) continue;
+      const bool is_known = could_show((side == 0 ? after : before).report, one.rule);
+      unknown += is_known ? 0 : 1;
+      if (is_known) (side == 0 ? diff.fixed : diff.added).push_back(std::move(one));
+    }
+  }
+  if (unknown > 0)
+    diff.notes.push_back(fmt::format("{} left out, since only one of the inputs could show such a thing.",
+                                     unknown == 1 ? "1 finding is" : counted(unknown, "finding") + " are"));
+}
+
+void gather_warnings(const Side& before, const Side& after, Diff& diff) {
+  for (const Side* side : {&before, &after}) {
+    for (Warning warning : saved::warnings_in(side->report)) {
+      warning.message = side->name + ": " + warning.message;
+      diff.warnings.push_back(std::move(warning));
+    }
+  }
+  std::ranges::move(warnings_on_pair(before.report, after.report), std::back_inserter(diff.warnings));
+}
+
+// Fusion joins small operators, and leaves products, convolutions and attention as they are.
+std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after) {
+  if (!before.meter.compiled_regions().empty() || after.meter.compiled_regions().empty()) return std::nullopt;
+  const auto per_step = [](const Analysis& run, auto amount) {
+    return static_cast<double>(amount) / static_cast<double>(std::max<std::size_t>(1, run.loop.steps.size()));
+  };
+  const auto count = [&](const Analysis& run) {
+    return per_step(run, run.has_device() ? run.device.total.kernels : run.trace.operators.size());
+  };
+  const auto fusable = [&](const Analysis& run) {
+    Nanos time = 0;
+    for (const ClassTime& one : run.efficiency.classes)
+      time += one.kind >= WorkClass::kNormalisation && one.kind <= WorkClass::kCopy ? one.time : 0;
+    return per_step(run, time) / 1e9;
+  };
+  if (before.has_device() != after.has_device() || before.loop.steps.empty() != after.loop.steps.empty())
+    return std::nullopt;
+  const bool is_fewer = count(after) < 0.9 * count(before);
+  const bool is_faster = !before.has_device() || fusable(after) < 0.95 * fusable(before);
+  std::string text = fmt::format("Fusion {}: {:.0f} {} for each step became {:.0f}",
+                                 is_fewer && is_faster ? "worked" : "gained little", count(before),
+                                 before.has_device() ? "kernels" : "operators", count(after));
+  if (before.has_device())
+    text += fmt::format(", and elementwise, normalising and copying work went from {} to {}",
+                        format_seconds(fusable(before)), format_seconds(fusable(after)));
+  return text + ".";
+}
+
+std::string summary_of(const Diff& diff) {
+  std::string text;
+  const auto named = [&](std::string_view name) {
+    return std::ranges::find_if(diff.metrics,
+                                [&](const MetricChange& one) { return one.metric->name == name && one.pct; });
+  };
+  for (const std::string_view name : {"wall_us", "step_us", "call_us", "compile_s", "self_device_us", "self_cpu_us"}) {
+    const auto one = named(name);
+    if (one == diff.metrics.end()) continue;
+    const MetricUnit unit = one->metric->unit;
+    text += fmt::format("{}{} went from {} to {} ({:+.1f}%{})", text.empty() ? "The " : "; the ", one->metric->title,
+                        format_metric(unit, one->before), format_metric(unit, one->after), *one->pct,
+                        one->within_noise == true ? ", within noise" : "");
+  }
+  if (text.empty()) return "Neither has a time to compare.";
+  if (diff.parts.empty() || diff.parts.front().change() == 0) return text + ".";
+  const Part& top = diff.parts.front();
+  return fmt::format("{}. The largest change is {} {}: {}.", text, format_time(std::abs(top.change())),
+                     top.change() < 0 ? "less" : "more", top.name);
+}
+
+}  // namespace
+
+std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after) {
+  std::vector<Warning> warnings;
+  const std::array traces{member(before, "trace"), member(after, "trace")};
+  if (!traces[0].starts_with('{') || !traces[1].starts_with('{')) return warnings;
+  std::string options;
+  for (const std::string_view option : {"stacks", "shapes", "memory"}) {
+    if (saved::at(traces[0], {"recorded", option}) != saved::at(traces[1], {"recorded", option}))
+      options += fmt::format("{}{}", options.empty() ? "" : " and ", option);
+  }
+  if (!options.empty())
+    warnings.push_back(
+        {"different-options", fmt::format("only one of the two has {}, whose recording slows the host.", options)});
+  const auto device_of = [](std::string_view trace) {
+    const std::vector<std::string_view> devices = json::items(member(trace, "devices"));
+    return devices.empty() ? "no recorded device" : json::text_of(member(devices.front(), "name"));
+  };
+  if (device_of(traces[0]) != device_of(traces[1]))
+    warnings.push_back({"different-devices", fmt::format("the first ran on {}, and the second on {}.",
+                                                         device_of(traces[0]), device_of(traces[1]))});
+  return warnings;
+}
+
+Diff make_diff(const Side& before, const Side& after) {
+  const Metrics first = metrics_in(before.report);
+  const Metrics second = metrics_in(after.report);
+  Diff diff{.metrics = compare_metrics(first, second)};
+  const auto has_compile = [](const Side& side) { return member(side.report, "compile").starts_with('{'); };
+  if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.before && one.after; }) &&
+      !(has_compile(before) && has_compile(after)))
+    throw Error("the two have no figure in common; compare two traces, two tables or two compile logs");
+  gather_warnings(before, after, diff);
+  find_parts(before, after, diff);
+  compare_findings(before, after, diff);
+  if (first.steps != second.steps)
+    diff.notes.push_back(fmt::format("The first has {} and the second {}, so compare the figures per step.",
+                                     counted(first.steps, "step"), second.steps));
+  if (diff.parts_of == "wall time") {
+    diff.measured_saving = 0;
+    for (const Part& part : diff.parts) *diff.measured_saving -= part.name == kExtraSteps ? 0 : part.change();
+    if (const std::optional<std::string> fusion = note_on_fusion(*analysis_of(before), *analysis_of(after)))
+      diff.notes.insert(diff.notes.begin(), *fusion);
+    if (std::min(first.steps, second.steps) < 2)
+      diff.notes.emplace_back("Without two steps in each, nothing shows how much of a change is noise.");
+  }
+  diff.summary = summary_of(diff);
+  return diff;
+}
+
+}  // namespace hotstep

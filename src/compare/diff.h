@@ -1,0 +1,44 @@
+// Everything that `hotstep diff` says.
+#pragma once
+
+#include "compare/dossier.h"
+#include "compare/metrics.h"
+#include "compare/wall_parts.h"
+
+namespace hotstep {
+
+// A saved report has no dossier.
+struct Side {
+  std::string name;
+  std::string report;  // JSON.
+  std::unique_ptr<Dossier> dossier;
+};
+
+struct MetricChange {
+  const Metric* metric;
+  std::optional<double> before;
+  std::optional<double> after;
+  std::optional<double> pct;
+  std::optional<bool> within_noise;  // Known for times that have several steps or calls behind them.
+};
+
+struct Diff {
+  std::string summary;
+  std::vector<std::string> notes;
+  std::vector<Warning> warnings;
+  std::vector<MetricChange> metrics;
+  std::string_view parts_of;  // What the parts add up to.
+  std::vector<Part> parts;    // The largest change first.
+  Findings fixed;
+  Findings added;
+  Findings remaining;
+  std::optional<Nanos> measured_saving;  // Of all that was fixed together.
+};
+
+// On two reports that were recorded with different options or devices.
+[[nodiscard]] std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after);
+
+// Throws Error when the two have nothing to compare.
+[[nodiscard]] Diff make_diff(const Side& before, const Side& after);
+
+}  // namespace hotstep

@@ -1,0 +1,32 @@
+// A gate for CI: limits on metrics, given outright or as a tolerance against a baseline.
+#pragma once
+
+#include "compare/metrics.h"
+
+namespace hotstep {
+
+struct Limits {
+  std::map<const Metric*, double> most;
+  std::optional<double> tolerance_pct;
+
+  // `value` is a number, which may have a unit such as ms, % or GiB.
+  void set(std::string_view name, std::string_view value);
+  void set_tolerance(std::string_view value);
+  // Throws Error for what is no TOML, or is not understood.
+  void read_toml(std::string_view text);
+};
+
+struct Checked {
+  const Metric* metric;
+  double value = 0;
+  double limit = 0;
+  std::optional<double> baseline;
+
+  [[nodiscard]] bool passes() const { return value <= limit; }
+};
+
+// Each is a report's JSON; `baseline` may be empty. Throws Error for a limit that the input cannot show to hold.
+[[nodiscard]] std::vector<Checked> check_limits(std::string_view report, std::string_view baseline,
+                                                const Limits& limits);
+
+}  // namespace hotstep

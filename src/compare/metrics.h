@@ -1,0 +1,39 @@
+// The figures that diff compares and check limits, read from a report's JSON so that a saved one serves too.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "base/text.h"
+#include "base/time.h"
+
+namespace hotstep {
+
+enum class MetricUnit : std::uint8_t { kMicros, kSeconds, kPercent, kBytes, kCount };
+
+struct Metric {
+  std::string_view name;
+  std::string_view alias;
+  std::string_view title;
+  MetricUnit unit;
+  std::string_view needs;
+  bool grows_with_steps = false;
+};
+
+struct Metrics {
+  std::map<std::string_view, double> values;               // Of the worst rank. What the input cannot show is absent.
+  std::map<std::string_view, std::vector<Nanos>> samples;  // The steps or calls behind a time.
+  std::size_t steps = 0;
+
+  [[nodiscard]] std::optional<double> of(std::string_view name) const;
+};
+
+[[nodiscard]] std::span<const Metric> all_metrics();
+// Throws an Error that lists them.
+[[nodiscard]] const Metric& metric_named(std::string_view name);
+[[nodiscard]] Metrics metrics_in(std::string_view report);
+
+[[nodiscard]] std::string_view name_of(MetricUnit unit);
+[[nodiscard]] std::string format_metric(MetricUnit unit, std::optional<double> value);
+
+}  // namespace hotstep

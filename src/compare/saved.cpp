@@ -1,0 +1,77 @@
+#include "compare/saved.h"
+
+#include <cmath>
+
+namespace hotstep::saved {
+
+using json::member;
+using json::text_of;
+
+std::string_view at(std::string_view object, Words path) {
+  for (const std::string_view key : path) object = member(object, key);
+  return object;
+}
+
+std::optional<double> number_at(std::string_view object, Words path) {
+  const std::optional<double> number = json::to_number(at(object, path));
+  return number && std::abs(*number) < 1e15 ? number : std::nullopt;
+}
+
+std::optional<Nanos> time_at(std::string_view object, Words path) {
+  const std::string_view token = at(object, path);
+  return number_at(token, {}) ? json::to_nanos(token) : std::nullopt;
+}
+
+bool is_report(std::string_view head) {
+  return trim(head).starts_with('{') && contains(head, "\"schema\"") &&
+         contains_any(head, {"\"warnings\"", "\"findings\""}) && !contains(head, "\"traceEvents\"");
+}
+
+Findings findings_in(std::string_view object) {
+  Findings findings;
+  for (const std::string_view one : json::items(member(object, "findings"))) {
+    const auto text = [&](Words path) { return text_of(at(one, path)); };
+    const auto rule = std::ranges::find(all_rules(), text({"rule"}), &Rule::id);
+    if (rule == all_rules().end()) continue;
+    const std::optional<Nanos> observed = time_at(one, {"observed_us"});
+    Finding& finding = findings.emplace_back(Finding{.title = text({"title"}),
+                                                     .label = text({"label"}),
+                                                     .observed = observed.value_or(0),
+                                                     .is_timed = observed.has_value(),
+                                                     .evidence = text({"evidence"}),
+                                                     .fix = text({"fix"}),
+                                                     .unpriced = text({"unpriced_because"}),
+                                                     .by_design = member(one, "by_design") == "true",
+                                                     .rule = (*rule)->id});
+    for (const Severity severity : {Severity::kHigh, Severity::kMedium, Severity::kLow, Severity::kInfo}) {
+      if (name_of(severity) == text({"severity"})) finding.severity = severity;
+    }
+    if (member(one, "site").starts_with('{'))
+      finding.site = {text({"site", "file"}),
+                      static_cast<std::uint32_t>(json::to_integer(at(one, {"site", "line"})).value_or(0)),
+                      text({"site", "function"}), at(one, {"site", "exact"}) == "true"};
+    const std::vector<std::string_view> words = json::items(member(one, "whatif"));
+    for (std::size_t word = 0; word + 1 < words.size(); word += 2)
+      finding.edits.push_back(replay::parse_edit(replay::kind_of_flag(text_of(words[word])), text_of(words[word + 1])));
+    const std::optional<Nanos> saving = time_at(one, {"saving_us"});
+    if (!saving) continue;
+    finding.prediction = {.saving = *saving};
+    if (const auto once = time_at(one, {"saving_once_us"}))
+      finding.prediction->split = {*once, time_at(one, {"saving_per_step_us"}).value_or(0)};
+  }
+  const Nanos wall = time_at(object, {"trace", "wall_us"}).value_or(0);
+  for (Finding& finding : findings) finding.wall = wall;
+  return findings;
+}
+
+std::vector<Warning> warnings_in(std::string_view object) {
+  std::vector<Warning> warnings;
+  for (const std::string_view one : json::items(member(object, "warnings"))) {
+    warnings.push_back({text_of(member(one, "code")), text_of(member(one, "message")),
+                        member(one, "repaired") == "true",
+                        static_cast<std::uint64_t>(json::to_integer(member(one, "count")).value_or(1))});
+  }
+  return warnings;
+}
+
+}  // namespace hotstep::saved

@@ -1,0 +1,228 @@
+#include "driver/inputs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analysis/join/join.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "import/kineto/reader.h"
+#include "io/sniff.h"
+#include "io/system.h"
+#include "io/unwrap.h"
+#include "io/write.h"
+
+namespace hotstep {
+namespace {
+
+// Past this, reading and collecting, which take turns, set the pace.
+constexpr unsigned kMostUsefulThreads = 16;
+
+void refuse_damage(const std::vector<Warning>& warnings) {
+  if (warnings.empty()) return;
+  std::string codes;
+  for (const Warning& warning : warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
+  const std::string& message = warnings.front().message;
+  const std::size_t place_end = message.rfind("). ");
+  throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", codes,
+                          place_end == kNotFound ? message : message.substr(0, place_end + 1)));
+}
+
+}  // namespace
+
+PhaseRule parse_phase_rule(const std::string& rule) {
+  const std::size_t equals = rule.find('=');
+  if (equals == 0 || equals == kNotFound || equals + 1 == rule.size()) {
+    throw Error(fmt::format("--phase '{}' must have the form NAME=TEXT, as in --phase denoiser=MyModel", rule));
+  }
+  return {rule.substr(0, equals), rule.substr(equals + 1)};
+}
+
+Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
+  if (options_.analysis.threads == 0) options_.analysis.threads = std::min(usable_cores(), kMostUsefulThreads);
+  for (const std::string& path : options_.paths) {
+    naming_failures(path, [&] {
+      protect(path);
+      std::optional<FolderContent> found = is_folder(path) ? read_folder(path) : read_one_run(path);
+      if (!found) return add_file(path);
+      for (Recording& run : found->runs) add_recording(std::move(run));
+      content_.other_traces += found->other_traces;
+      found->files.size() == 1 ? add_file(found->files.front()) : add_some_of(found->files);
+    });
+  }
+  if (options_.strict) refuse_damage(notes_.warnings);
+  const auto is_loose = [](const Recording& run) { return !run.pipeline && !run.trace.empty(); };
+  if (std::ranges::count_if(content_.runs, is_loose) > 1) {
+    std::ranges::copy_if(content_.runs, std::back_inserter(several_), is_loose);
+    std::erase_if(content_.runs, is_loose);
+  }
+}
+
+bool Inputs::read_as_notes(const std::string& path, Source& source, Notes& notes) const {
+  protect(path);
+  const std::size_t most = options_.max_memory_mib << 19U;  // Its lines take as much again.
+  std::string bytes = source.read_all(most);
+  if (bytes.size() == most) throw Error("it is past the memory limit; raise that with --max-memory MIB");
+  if (source.damage().cut_short || source.damage().corrupt)
+    notes.warnings.push_back(
+        {"damaged-archive", fmt::format("{} is cut short or corrupt; what came before is read.", file_name(path))});
+  return read_notes(std::move(bytes), notes);
+}
+
+void Inputs::add_recording(Recording run) {
+  if (run.compile_profile) {
+    Notes notes{.compile = std::move(run.compile_profile->log)};
+    for (const std::string& file : run.compile_profile->files) {
+      try {
+        read_as_notes(file, *unwrap(open_file(file)), notes);
+      } catch (const Error& error) {
+        notes.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
+      }
+    }
+    if (!run.compile_profile->complete)
+      notes.warnings.push_back({"run-failed", "the run failed, so its logs end where it did."});
+    if (options_.strict) refuse_damage(notes.warnings);
+    run.compile_profile->log = std::move(notes.compile);
+    run.warnings = std::move(notes.warnings);
+  }
+  content_.runs.push_back(std::move(run));
+}
+
+// A folder holds other things too.
+void Inputs::add_some_of(const std::vector<std::string>& files) {
+  for (const std::string& file : files) {
+    protect(file);
+    try {
+      const std::unique_ptr<PeekableSource> source = unwrap(open_file(file));
+      // A rank that died leaves an empty or broken file, which only its name can tell from any other.
+      const bool is_named_as_trace =
+          contains_any(file_name(file), {"rank", "trace"}) && contains(file_name(file), ".json");
+      if (source->head().empty() && !is_named_as_trace) continue;
+      if (is_surely_trace(source->head()) || is_named_as_trace) {
+        content_.runs.push_back({.trace = file});
+      } else if (may_be_trace(source->head()) || !read_as_notes(file, *source, notes_)) {
+        ignored_.emplace_back(file_name(file));
+      }
+    } catch (const Error& error) {
+      notes_.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
+    }
+  }
+  if (!files.empty() && content_.runs.empty() && notes_.tables.empty() && notes_.compile.empty())
+    throw Error(fmt::format("none of its {} is a trace, a table or a compile log", counted(files.size(), "file")));
+}
+
+void Inputs::add_file(const std::string& path) {
+  std::unique_ptr<PeekableSource> source = unwrap(open_file(path, options_.progress));
+  if (!may_be_trace(source->head())) {
+    const std::string head(source->head());
+    if (read_as_notes(path, *source, notes_)) return;
+    if (!is_regular_file(path)) throw Error(describe_foreign_format(head).value_or(describe_eventless_file(head)));
+  }
+  if (!is_regular_file(path)) opened_[path] = std::move(source);
+  content_.runs.push_back({.trace = path});
+}
+
+const Recording& Inputs::one_run() {
+  std::vector<Recording>& runs = content_.runs;
+  if (!several_.empty()) {
+    // A manifest says which rank is the lowest.
+    if (!several_.front().rank)
+      throw Error(fmt::format("{} were given; pass one trace at a time", counted(several_.size(), "trace")));
+    runs.push_back(*std::ranges::min_element(several_, {}, &Recording::rank));
+    content_.other_traces += std::exchange(several_, {}).size() - 1;
+  }
+  std::erase_if(runs, [](const Recording& run) { return run.trace.empty(); });
+  if (runs.empty()) throw Error("this needs a trace, and none of the inputs is one");
+  if (runs.size() > 1 && options_.paths.size() > 1) throw Error("pass one trace at a time");
+  content_.other_traces += runs.size() - 1;
+  runs.erase(runs.begin(), runs.end() - 1);
+  return runs.back();
+}
+
+Trace Inputs::read(const std::string& path, unsigned threads) const {
+  protect(path);
+  auto opened = opened_.empty() ? decltype(opened_)::node_type{} : opened_.extract(path);
+  return kineto::read_trace(
+      opened ? std::move(opened.mapped()) : open_file(path, several_.empty() ? options_.progress : ReadProgress{}),
+      {.threads = threads > 0 ? threads : options_.analysis.threads,
+       .max_memory_mib = options_.max_memory_mib,
+       .keep_log = options_.keep_log});
+}
+
+Trace Inputs::load(const Recording& run, unsigned threads) const {
+  Trace trace = read(run.trace, threads);
+  if (!trace.rank) trace.rank = run.rank;
+  trace.warnings.insert(trace.warnings.end(), run.warnings.begin(), run.warnings.end());
+  if (!run.naming_trace.empty()) {
+    protect(run.naming_trace);
+    try {
+      join::add_names(trace, read(run.naming_trace, threads));
+    } catch (const Error& error) {
+      trace.warnings.push_back(
+          {"not-joined", fmt::format("no names are taken from {}: {}.", file_name(run.naming_trace), error.what())});
+    }
+  }
+  if (options_.strict) refuse_damage(trace.warnings);
+  return trace;
+}
+
+void Inputs::protect(const std::string& path) const {
+  for (const std::string& output : options_.outputs) refuse_to_overwrite(path, output);
+}
+
+AnalysisOptions Inputs::options_for(const Recording& run) const {
+  AnalysisOptions options = options_.analysis;
+  options.audit = run.audit ? &*run.audit : nullptr;
+  return options;
+}
+
+void Inputs::fill(Dossier& dossier) {
+  if (!several_.empty()) add_ranks(dossier);
+  for (const Recording& recording : content_.runs) {
+    if (recording.trace.empty()) {
+      dossier.add_run(recording);
+    } else {
+      naming_failures(recording.trace,
+                      [&] { dossier.add_run(recording, load(recording), options_.analysis, options_.project_steps); });
+    }
+  }
+  dossier.set_notes(take_notes());
+  for (std::string_view path : options_.paths) {
+    while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+    dossier.title +=
+        fmt::format("{}{}", dossier.title.empty() ? "" : ", ", path == "-" ? "standard input" : file_name(path));
+  }
+}
+
+std::vector<std::string> Inputs::remarks() const {
+  std::vector<std::string> all;
+  if (!ignored_.empty()) {
+    const auto named = std::span(ignored_).first(std::min<std::size_t>(5, ignored_.size()));
+    all.push_back(fmt::format("passed over {}: {}{}", counted(ignored_.size(), "unrelated file"),
+                              fmt::join(named, ", "), named.size() < ignored_.size() ? ", ..." : ""));
+  }
+  if (!left_out_.empty()) {
+    const auto named = std::span(left_out_).first(std::min<std::size_t>(5, left_out_.size()));
+    all.push_back(fmt::format("left out {} of another cycle or run, which you can pass by name: {}{}",
+                              counted(left_out_.size(), "trace"), fmt::join(named, ", "),
+                              named.size() < left_out_.size() ? ", ..." : ""));
+  }
+  if (content_.other_traces > 0 && !content_.runs.empty()) {
+    const auto plain = std::ranges::find_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
+    all.push_back(fmt::format("this is {}; the folder holds {}, which you can pass by name",
+                              (plain != content_.runs.end() ? *plain : content_.runs.back()).trace,
+                              counted(content_.other_traces, "more trace")));
+  }
+  return all;
+}
+
+void naming_failures(const std::string& path, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));
+  }
+}
+
+}  // namespace hotstep

@@ -1,0 +1,75 @@
+// The paths that a user names, sorted by what they hold.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "compare/diff.h"
+#include "import/limits.h"
+#include "import/run_folder.h"
+#include "io/file.h"
+
+namespace hotstep {
+
+struct InputOptions {
+  std::vector<std::string> paths;
+  AnalysisOptions analysis{.threads = 0};  // 0 threads is one a core.
+  std::int64_t project_steps = 0;
+  std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
+  bool strict = false;
+  bool keep_log = false;
+  std::vector<std::string> outputs;  // No input may be one of these. An empty one is standard output.
+  ReadProgress progress;
+  std::vector<std::string> summaries;  // Of the ranks, where they were worked out elsewhere.
+};
+
+// From "NAME=TEXT".
+[[nodiscard]] PhaseRule parse_phase_rule(const std::string& rule);
+
+class Inputs {
+ public:
+  // Reads everything but the traces.
+  explicit Inputs(InputOptions options);
+
+  [[nodiscard]] const std::vector<Recording>& runs() const { return content_.runs; }
+  [[nodiscard]] Notes take_notes() { return std::move(notes_); }
+  // For a command that reads one trace: the newest.
+  [[nodiscard]] const Recording& one_run();
+  [[nodiscard]] AnalysisOptions options_for(const Recording& run) const;
+
+  // With the names from its twin, where it has one.
+  [[nodiscard]] Trace load(const Recording& run, unsigned threads = 0) const;
+  // Reads and analyses all of it.
+  void fill(Dossier& dossier);
+  // The traces that belong to no named run, when there are several.
+  [[nodiscard]] const std::vector<Recording>& several() const { return several_; }
+  // It never throws Error: a failure is a summary too.
+  [[nodiscard]] std::string summarise_rank(const Recording& run, unsigned threads) const;
+  // What was left unread.
+  [[nodiscard]] std::vector<std::string> remarks() const;
+
+ private:
+  void add_file(const std::string& path);
+  void add_some_of(const std::vector<std::string>& files);
+  void add_recording(Recording run);
+  bool read_as_notes(const std::string& path, Source& source, Notes& notes) const;
+  void protect(const std::string& path) const;
+  void add_ranks(Dossier& dossier);
+  [[nodiscard]] Trace read(const std::string& path, unsigned threads) const;
+
+  InputOptions options_;
+  FolderContent content_;
+  std::vector<Recording> several_;
+  std::vector<std::string> left_out_;
+  Notes notes_;
+  std::vector<std::string> ignored_;
+  mutable std::map<std::string, std::unique_ptr<Source>> opened_;  // A pipe cannot be opened twice.
+};
+
+// A report on `path`, or the one that was saved there.
+[[nodiscard]] Side read_side(const std::vector<std::string>& paths, InputOptions options);
+
+// Puts the path before the message of any Error from `work`.
+void naming_failures(const std::string& path, const std::function<void()>& work);
+
+}  // namespace hotstep

@@ -1,0 +1,72 @@
+// The part of Inputs that reads several traces.
+#include <fmt/format.h>
+
+#include "base/error.h"
+#include "base/threads.h"
+#include "base/units.h"
+#include "driver/inputs.h"
+#include "import/text/lines.h"
+#include "io/system.h"
+#include "output/ranks.h"
+
+namespace hotstep {
+namespace {
+
+// Each trace that is being read holds its tables, so this bounds the memory.
+constexpr unsigned kMostAtOnce = 4;
+
+// For a trace that was recorded before its process group began.
+std::optional<std::int64_t> rank_in_name(std::string_view path) {
+  std::string_view rest = text::after(file_name(path), "rank").value_or("");
+  if (starts_with_any(rest, {"-", "_"})) rest.remove_prefix(1);
+  return text::count_in(rest.substr(0, rest.find_first_not_of("0123456789")));
+}
+
+}  // namespace
+
+std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const {
+  try {
+    Trace trace = load(run, threads);
+    if (!trace.rank) trace.rank = rank_in_name(run.trace);
+    AnalysisOptions options = options_for(run);
+    options.threads = threads;
+    const Analysis analysis(trace, options);
+    return rank_summary(make_report(analysis, {threads}), run.trace);
+  } catch (const Error& error) {
+    return failed_rank_summary(error.what(), run.trace);
+  }
+}
+
+void Inputs::add_ranks(Dossier& dossier) {
+  if (!opened_.empty()) throw Error("a pipe cannot be one of several traces; pass files");
+  std::vector<std::string> summaries = std::move(options_.summaries);
+  if (summaries.empty()) {
+    const unsigned threads = options_.analysis.threads;
+    const unsigned at_once = std::min({threads, kMostAtOnce, static_cast<unsigned>(several_.size())});
+    summaries.resize(several_.size());
+    parallel_for(several_.size(), at_once,
+                 [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
+  }
+  Ranks all = merge_ranks(summaries);
+  summaries = {};
+  if (all.ranks.empty() || (options_.strict && !all.warnings.empty())) {
+    const std::string& message = all.warnings.at(0).message;
+    throw Error(fmt::format("{}{}", all.ranks.empty() ? "no trace could be read; " : "--strict refuses this: ",
+                            message.substr(0, message.size() - 1)));
+  }
+  const bool is_one_process = all.ranks.size() == 1;
+  if (is_one_process && !all.left_out.empty() && std::ranges::none_of(options_.paths, is_folder)) {
+    throw Error(fmt::format(
+        "{} were given that are not of different ranks; pass one trace at a time, or compare two with `hotstep diff`",
+        counted(several_.size(), "trace")));
+  }
+  for (const std::string& path : all.left_out) left_out_.emplace_back(file_name(path));
+  // The lowest rank is read in full, for the report's `trace` and the page's timeline.
+  const auto lowest = std::ranges::find(several_, all.ranks.front().path, &Recording::trace);
+  if (lowest != several_.end()) content_.runs.emplace_back(*lowest).rank = all.ranks.front().rank;
+  several_.clear();
+  if (is_one_process) notes_.warnings.insert(notes_.warnings.end(), all.warnings.begin(), all.warnings.end());
+  if (!is_one_process) dossier.ranks = std::move(all);
+}
+
+}  // namespace hotstep

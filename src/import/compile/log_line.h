@@ -1,0 +1,22 @@
+// Takes the prefix off a line of torch's logging, in either of its styles.
+#pragma once
+
+#include "import/text/lines.h"
+
+namespace hotstep::compile {
+
+struct LogLine {
+  std::string_view text;
+  std::optional<std::uint64_t> rank;
+  std::optional<double> time;   // Seconds into the year. Absent for a line with no prefix.
+  std::string_view origin;      // The file or logger that wrote it.
+  std::string_view compile_id;  // Without the attempt.
+  std::string_view artifact;
+};
+
+[[nodiscard]] LogLine read_log_line(std::string_view line);
+
+// From "2023-12-01 09:53:34,782", with or without the milliseconds.
+[[nodiscard]] std::optional<double> read_date_and_time(std::string_view text);
+
+}  // namespace hotstep::compile

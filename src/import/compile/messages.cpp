@@ -1,0 +1,123 @@
+#include "import/compile/messages.h"
+
+#include "base/text.h"
+
+namespace hotstep::compile {
+namespace {
+
+using text::after;
+using text::before;
+
+// `File "/a/b.py", line 20, in forward`
+std::optional<SourceLine> read_frame(std::string_view line) {
+  line = trim(line);
+  const auto rest = after(line, "\", line ");
+  const auto number = line.starts_with("File \"") && rest ? text::count_in(before(*rest, ",")) : std::nullopt;
+  if (!number) return std::nullopt;
+  return SourceLine{std::string(before(line.substr(6), "\", line ")), static_cast<std::uint32_t>(*number),
+                    plain_function(after(*rest, ", in ").value_or(""))};
+}
+
+// The user's stack comes before torch's own, if that is there at all.
+void read_stack(const text::Lines& lines, GraphBreak& found) {
+  const std::optional<SourceLine> given = found.site;
+  for (std::size_t at = 1; at < lines.size() && !lines[at].starts_with("Traceback (most"); ++at) {
+    const std::optional<SourceLine> frame = read_frame(lines[at]);
+    if (!frame || (given && (frame->file != given->file || frame->line != given->line || frame->function.empty())))
+      continue;
+    found.site = frame;
+    const bool has_source = at + 1 < lines.size() && lines[at + 1].starts_with("    ") && !read_frame(lines[at + 1]);
+    found.source = has_source ? trim(lines[at + 1]) : "";
+  }
+}
+
+std::string_view without_lead(std::string_view reason) {
+  for (const std::string_view lead : {"Graph Break Reason:", "Reason:", "Unsupported:", "UserError:"}) {
+    if (trim(reason).starts_with(lead)) reason = trim(reason).substr(lead.size());
+  }
+  return trim(reason);
+}
+
+void read_reason(const text::Lines& lines, GraphBreak& found) {
+  for (std::size_t at = 0; at < lines.size(); ++at) {
+    const std::string_view line = trim(lines[at]);
+    found.skips_frame |= contains_any(line, {"Skipping the function", "Skipping the frame", "Skipping frame"});
+    if (line.starts_with("Explanation:") && at > 0 && found.explanation.empty()) {
+      found.explanation = trim(line.substr(12));
+      found.reason = without_lead(lines[at - 1]);
+    }
+    if (const auto link = after(line, "/gb/"); link && found.code.empty()) found.code = before(*link, ".");
+    if (!found.reason.empty()) continue;
+    if (starts_with_any(line, {"Graph Break Reason:", "Reason:"})) found.reason = without_lead(line);
+    if (line.starts_with("torch._dynamo.exc.")) found.reason = after(line, ": ").value_or(line);
+  }
+}
+
+}  // namespace
+
+bool starts_graph_break(std::string_view line) {
+  line = trim(line);
+  return line.starts_with("Graph break") && (contains(line, " in user code at ") || line.starts_with("Graph break:"));
+}
+
+GraphBreak read_graph_break(const text::Lines& lines) {
+  GraphBreak found;
+  if (lines.empty()) return found;
+  if (const auto position = after(lines.front(), " in user code at ")) found.site = read_position(*position, "", true);
+  if (const auto reason = after(lines.front(), "Graph break:"))
+    found.reason = trim(before(*reason, " from user code at"));
+  read_stack(lines, found);
+  read_reason(lines, found);
+  found.reason = before(found.reason, " For more information");
+  return found;
+}
+
+void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<GraphBreak>& breaks) {
+  // A log can repeat a break without end, but few programs have this many.
+  constexpr std::size_t kMostBreaks = 2000;
+  auto same = std::ranges::find_if(breaks, [&](const GraphBreak& one) {
+    return one.site && found.site ? one.site->file == found.site->file && one.site->line == found.site->line
+                                  : !one.site && !found.site && one.reason == found.reason;
+  });
+  if (same != breaks.end()) {
+    same->count += found.count;
+    same->skips_frame |= found.skips_frame;
+  } else if (breaks.size() < kMostBreaks) {
+    same = breaks.insert(breaks.end(), std::move(found));
+  }
+  if (same != breaks.end() && !compile_id.empty() &&
+      (same->compile_ids.empty() || same->compile_ids.back() != compile_id))
+    same->compile_ids.emplace_back(compile_id);
+}
+
+std::string guard_in(std::string_view failure) {
+  failure = trim(before(before(failure, "\n"), "  #"));
+  const std::string_view id = before(failure, ": ");
+  if (id.size() < failure.size() && id.find_first_not_of("0123456789/_!-") == kNotFound)
+    failure.remove_prefix(id.size() + 2);
+  return std::string(failure);
+}
+
+std::optional<SourceLine> read_position(std::string_view text, std::string_view function, bool exact) {
+  text = trim(text);
+  const std::size_t colon = text.rfind(':');
+  const auto line = colon == kNotFound ? std::nullopt : text::count_in(text.substr(colon + 1));
+  if (!line) return std::nullopt;
+  return SourceLine{std::string(text.substr(0, colon)), static_cast<std::uint32_t>(*line), plain_function(function),
+                    exact};
+}
+
+std::string plain_function(std::string_view name) {
+  for (name = trim(name); name.starts_with("<resume in ") && name.ends_with('>');)
+    name = name.substr(11, name.size() - 12);
+  while (name.starts_with("torch_dynamo_resume_in_")) name = name.substr(23, name.substr(23).rfind("_at_"));
+  return std::string(name);
+}
+
+std::string skipped_graph_reason(std::string_view message) {
+  std::string_view reason = after(message, "skipping cudagraphs due to ").value_or("");
+  reason = after(reason, "skipping cudagraphs due to ").value_or(reason);
+  return shorten(trim(before(before(reason, "\n"), ". Found from")), 200);
+}
+
+}  // namespace hotstep::compile

@@ -1,0 +1,24 @@
+// The messages that the structured log and standard error share.
+#pragma once
+
+#include "import/text/lines.h"
+#include "model/compile_log.h"
+
+namespace hotstep::compile {
+
+[[nodiscard]] bool starts_graph_break(std::string_view line);
+// `lines` is the whole message, without prefixes.
+[[nodiscard]] GraphBreak read_graph_break(const text::Lines& lines);
+// A break is logged once for each frame that meets it. This keeps one for each line.
+void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<GraphBreak>& breaks);
+
+// "6/1: mode == 'euler'   # return x * 0.5 ..." gives "mode == 'euler'".
+[[nodiscard]] std::string guard_in(std::string_view failure);
+// "/a/b.py:27"
+[[nodiscard]] std::optional<SourceLine> read_position(std::string_view text, std::string_view function, bool exact);
+// Code after a break is compiled under a name made from its function's.
+[[nodiscard]] std::string plain_function(std::string_view name);
+// What follows "skipping cudagraphs due to", or an empty text.
+[[nodiscard]] std::string skipped_graph_reason(std::string_view message);
+
+}  // namespace hotstep::compile

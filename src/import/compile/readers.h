@@ -1,0 +1,23 @@
+// One reader for each format. Each adds what it finds, and passes over the rest.
+#pragma once
+
+#include "import/text/lines.h"
+#include "model/compile_log.h"
+#include "model/warning.h"
+
+namespace hotstep::compile {
+
+// TORCH_TRACE. It blanks the lines that it has read, since its payloads quote the other formats.
+void read_structured_log(text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);
+
+// Standard error: TORCH_LOGS messages, AUTOTUNE tables, compile_times() and the profiler's own lines.
+void read_text_log(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);
+
+// These two return whether they found anything.
+bool read_pstats_text(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);
+bool read_bytecode_list(const text::Lines& lines, CompileLog& log);
+
+[[nodiscard]] bool is_cprofile(std::string_view head);
+void read_cprofile(std::string_view bytes, CompileLog& log, std::vector<Warning>& warnings);
+
+}  // namespace hotstep::compile

@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/compile_report.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+Findings find(const CompileAnalysis& analysis) {
+  Findings findings;
+  for (const GraphBreak& one : analysis.main.breaks) {
+    Seconds wasted;
+    for (const std::string& id : one.compile_ids) {
+      if (const Compile* compile = analysis.compile_with(id); compile != nullptr && compile->times.before_restart)
+        wasted = wasted.value_or(0) + *compile->times.before_restart;
+    }
+    Finding& finding = findings.emplace_back(compile_finding(analysis, wasted));
+    finding.site = one.site;
+    finding.title = fmt::format("Graph break{}: {}", one.site ? " in " + describe(*one.site) : "",
+                                one.reason.empty() ? "the log ends before its reason" : shorten(one.reason, 120));
+    if (!one.source.empty()) finding.evidence = fmt::format("At `{}`. ", shorten(one.source, 120));
+    finding.evidence += one.skips_frame ? "The whole function runs eagerly, since it cannot resume there."
+                                        : "The graph is split there.";
+    finding.fix = fix_for(one);
+    if (one.skips_frame) finding.severity = Severity::kMedium;
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kGraphBreak{
+    .id = "graph-break",
+    .what =
+        "A compile log shows that Dynamo stopped tracing at a line. There is one finding for each line, however many "
+        "frames met it.",
+    .why =
+        "Each piece is traced, compiled and guarded by itself, nothing is fused across the break, and CUDA graphs get "
+        "smaller. The time observed is only the tracing that was thrown away. A break in a loop leaves the whole "
+        "function eager.",
+    .fix = "The finding names the fix for its reason. fullgraph=True makes any new break an error.",
+    .silent = "The frames that resume after a break, which are no recompiles.",
+    .find_in_compile = find,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,168 @@
+#include "rules/compile_report.h"
+
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+std::string summary_of(const CompileAnalysis& analysis) {
+  const CompileProcess& main = analysis.main;
+  std::string text;
+  if (analysis.total && analysis.phases) {
+    const auto* const top = std::ranges::max_element(*analysis.phases);
+    text = fmt::format("{}{}, {} of it in {}. ", format_seconds(*analysis.total),
+                       analysis.count ? " in " + counted(*analysis.count, "compile") : "",
+                       format_percent(percent(*top, *analysis.total)),
+                       kCompilePhases.at(static_cast<std::size_t>(top - analysis.phases->begin())));
+  } else if (main.span >= 1 && main.span >= analysis.autotuning_total) {
+    text = fmt::format("the compiler's messages span {}", format_seconds(*main.span));
+    if (analysis.autotuning_total)
+      text += fmt::format(", of which autotuning explains {} ({})", format_seconds(*analysis.autotuning_total),
+                          format_percent(percent(*analysis.autotuning_total, *main.span)));
+    text += ". ";
+  } else if (analysis.autotuning_total) {
+    text = fmt::format("autotuning took {}. ", format_seconds(*analysis.autotuning_total));
+  }
+  if (!main.breaks.empty() || !main.recompiles.empty()) {
+    if (!main.breaks.empty()) text += counted(main.breaks.size(), "graph break");
+    if (!main.recompiles.empty())
+      text += (main.breaks.empty() ? "" : " and ") + counted(main.recompiles.size(), "recompile");
+    text += ". ";
+  }
+  const CompileLog& log = analysis.log;
+  if (text.empty() && !log.functions.empty())
+    text = log.profile_total && !log.profile_is_corrupt
+               ? fmt::format("a Python profile of {}.", format_seconds(*log.profile_total))
+               : "a Python profile with no sound total.";
+  if (text.empty() && !log.bytecodes.empty())
+    text = fmt::format("the times of {}.", counted(log.bytecodes.size(), "bytecode handler"));
+  return text.empty() ? std::string(main.is_structured ? "nothing was compiled." : "the input has no compile times.")
+                      : std::string(trim(text));
+}
+
+std::vector<std::string> notes_on(const CompileAnalysis& analysis) {
+  const CompileLog& log = analysis.log;
+  std::vector<std::string> notes = log.unavailable;
+  if (!analysis.main.is_structured)
+    notes.emplace_back(
+        "For times by frame, breaks, recompiles and caches together, set TORCH_TRACE=folder, or use "
+        "--compile-profile.");
+  if (log.processes.size() > 1)
+    notes.push_back(fmt::format("The times are those of the slowest of {} processes. Breaks are those of all.",
+                                log.processes.size()));
+  if (std::ranges::any_of(analysis.main.breaks, [](const GraphBreak& one) { return !one.site; }))
+    notes.emplace_back(
+        "Before torch 2.6 the structured log gives no line for a break; add the output of TORCH_LOGS=graph_breaks.");
+  if (!log.bytecodes.empty() && !log.bytecodes.front().self)
+    notes.emplace_back(
+        "A handler's time holds the handlers of every function that it inlines, so these sums overlap and have no "
+        "shares. --compile-profile gives own times.");
+  if (std::ranges::any_of(analysis.autotuning,
+                          [](const AutotuneResult& one) { return one.pays_after_calls && !one.traced_calls; }))
+    notes.emplace_back(
+        "How often an autotuned operator runs is not known, unless a trace with shapes beside the log shows it.");
+  if (log.profiled_window)
+    notes.push_back(
+        fmt::format("torch's profiler recorded for about {:.0f} s, which is not compile time.", *log.profiled_window));
+  return notes;
+}
+
+}  // namespace
+
+CompileReport::CompileReport(CompileLog log, const Trace* trace)
+    : analysis(std::move(log), trace),
+      summary(summary_of(analysis)),
+      notes(notes_on(analysis)),
+      findings(find_all(&Rule::find_in_compile, analysis)) {}
+
+Finding compile_finding(const CompileAnalysis& analysis, Seconds observed) {
+  const double whole = analysis.total.value_or(analysis.main.span.value_or(0));
+  return {.observed = from_seconds(observed.value_or(0)).value_or(0),
+          .is_timed = observed.has_value(),
+          .unpriced = "a compile cannot be replayed",
+          .severity = percent(observed.value_or(0), whole) >= 10 ? Severity::kMedium : Severity::kLow};
+}
+
+std::string fix_for(const GraphBreak& graph_break) {
+  const std::string text = lowercase(graph_break.reason + " " + graph_break.explanation);
+  const auto has = [&](Words parts) { return contains_any(text, parts); };
+  if (has({"graph_break"})) return "Remove the torch._dynamo.graph_break() call.";
+  if (has({"compiler.disable", "dynamo.disable"}))
+    return "Call the disabled function outside the compiled region, or wrap it with torch.library.custom_op.";
+  if (has({"print", "logging", "logger", "warn"}))
+    return "Move the message out of the compiled code, put it under `if not torch.compiler.is_compiling()`, or add it "
+           "to torch._dynamo.config.reorderable_logging_functions.";
+  if (has({"data-dependent branching", "control flow", "data dependent jump", "generic_jump"}))
+    return "Python branches on a tensor's value. Select with torch.where or torch.cond, or decide from a Python value.";
+  if (has({".item", "tolist", "_local_scalar_dense"}))
+    return "Keep the value as a tensor, read it outside the compiled code, or set "
+           "torch._dynamo.config.capture_scalar_outputs = True.";
+  if (has({"dynamic shape op", "nonzero", "data dependent op", "data-dependent"}))
+    return "The result's shape depends on the data. Use a mask with torch.where, or set "
+           "torch._dynamo.config.capture_dynamic_output_shape_ops = True.";
+  if (has({"numpy"})) return "Use torch operators here, or do the NumPy work before the compiled code.";
+  if (has({"skip", "builtin", "c/c++"}))
+    return "Dynamo cannot trace this call. Move it out of the compiled code, or wrap it with torch.library.custom_op.";
+  return "Move this line out of the compiled code, or compile the functions on either side of it. With fullgraph=True, "
+         "torch explains it in full.";
+}
+
+bool guards_size(std::string_view guard) { return contains_any(guard, {"size mismatch", ".size()[", ".shape["}); }
+
+std::string_view fix_for_guard(std::string_view guard) {
+  const auto has = [&](Words parts) { return contains_any(guard, parts); };
+  if (guards_size(guard))
+    return "Mark that dimension with torch._dynamo.mark_dynamic before the first call, or compile with dynamic=True. "
+           "Or pad inputs to a few fixed sizes.";
+  if (has({"stride mismatch"}))
+    return "The same input arrives in two layouts. Call .contiguous() on it before the compiled code.";
+  if (has({"dtype mismatch"})) return "Cast the input to one type before the compiled code.";
+  if (has({"requires_grad", "grad_mode", "GLOBAL_STATE", "dispatch key"}))
+    return "Run every call in the same mode: no_grad or inference_mode, autocast, and device.";
+  if (has({"___check_obj_id", "___check_type_id", "is None", "is not None"}))
+    return "An argument is another object or type from call to call. Pass the same kind each time, and build modules "
+           "and functions once.";
+  if (has({"len("}))
+    return "A list or dictionary changes its length. Keep it fixed, or keep it out of the compiled code.";
+  if (has({"=="}))
+    return "A Python value is baked into the graph. Pass a number as a tensor, or keep the value the same from call to "
+           "call.";
+  return "Keep what this guard checks the same from call to call. TORCH_LOGS=recompiles shows each guard in full.";
+}
+
+Findings recompile_findings(const CompileAnalysis& analysis, bool of_sizes) {
+  struct Group {
+    const Recompile* first = nullptr;
+    std::uint64_t count = 0;
+    Seconds cost;
+  };
+  std::map<std::pair<std::optional<SourceLine>, std::string_view>, Group> groups;
+  for (const Recompile& one : analysis.main.recompiles) {
+    if (guards_size(one.guard) != of_sizes) continue;
+    Group& group = groups.try_emplace({one.site, fix_for_guard(one.guard)}, Group{&one}).first->second;
+    ++group.count;
+    if (const Compile* compile = analysis.compile_with(one.id); compile != nullptr && compile->times.total)
+      group.cost = group.cost.value_or(0) + *compile->times.total;
+  }
+  Findings findings;
+  for (const auto& [key, group] : groups) {
+    Finding& finding = findings.emplace_back(compile_finding(analysis, group.cost));
+    finding.site = key.first;
+    finding.title = fmt::format("{}{}{}", counted(group.count, "recompile"),
+                                key.first ? " of " + describe(*key.first) : "", of_sizes ? " for a new size" : "");
+    if (!of_sizes && !group.first->guard.empty()) finding.title += ": " + shorten(group.first->guard, 40);
+    finding.evidence = group.first->guard.empty()
+                           ? "The log does not give the guard."
+                           : fmt::format("The {}guard that failed: {}.", group.count > 1 ? "first " : "",
+                                         shorten(group.first->guard, 200));
+    if (group.cost) finding.evidence += fmt::format(" That cost {}.", format_seconds(*group.cost));
+    finding.fix = key.second;
+  }
+  return findings;
+}
+
+}  // namespace hotstep

@@ -1,0 +1,94 @@
+import json
+
+import logs
+import pytest
+from programs import blocks, peek, pipeline
+
+
+def over(hotstep, *arguments, **options):
+    done = hotstep.run("check", *arguments, "--json", **options)
+    names = [one["metric"] for one in json.loads(done.stdout)["checks"] if not one["ok"]]
+    assert done.returncode == (1 if names else 0)
+    return names
+
+
+@pytest.mark.parametrize(
+    ("metric", "holds", "fails"),
+    [
+        ("step_us", "11ms", "9000"),
+        ("step_time", "0.011s", "9 ms"),
+        ("idle_pct", "5%", "0"),
+        ("syncs_in_loop", "4", "3"),
+        ("kernels_per_step", "41", "40"),
+        ("peak_memory_bytes", "1.1GiB", "1e9"),
+    ],
+)
+def test_each_limit_can_hold_and_fail(hotstep, metric, holds, fails):
+    run = pipeline(tail=peek(), head=lambda run, step: run.allocate(8))
+    assert over(hotstep, run, "--max", f"{metric}={holds}") == []
+    (name,) = over(hotstep, run, "--max", f"{metric}={fails}", "--max", "wall_us=1min")
+    assert name in hotstep.run("check", run, "--max", f"{metric}={fails}").stdout.decode().splitlines()[0]
+
+
+@pytest.mark.parametrize(("metric", "value"), [("graph_breaks", 1), ("recompiles", 1), ("compile_s", 24)])
+def test_limits_on_a_compile(hotstep, metric, value):
+    log = logs.STRUCTURED.encode()
+    assert over(hotstep, "-", "--max", f"{metric}={value}", input=log) == []
+    assert over(hotstep, "-", "--max", f"{metric}={value - 1}", input=log) == [metric]
+
+
+def test_limits_from_a_file_yield_to_flags(hotstep, tmp_path):
+    (file := tmp_path / "limits.toml").write_text('[max]\nsyncs_in_loop = 0\nstep_time = "9ms" # tight\n')
+    assert over(hotstep, pipeline(tail=peek()), "--limits", file) == ["step_us", "syncs_in_loop"]
+    assert over(hotstep, pipeline(tail=peek()), "--limits", file, "--max", "step_us=1s") == ["syncs_in_loop"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("[max\n", "line 1"), ("[max]\nspeed = 1", "no metric 'speed'"), ("syncs = true", "a number"), ("", "nothing")],
+)
+def test_a_bad_limit_file_is_refused(hotstep, tmp_path, content, cause):
+    (file := tmp_path / "limits.toml").write_text(content)
+    assert cause in hotstep.refusal("check", pipeline(), "--limits", file)
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("speed=1", "no metric 'speed'"),
+        ("syncs", "METRIC=VALUE"),
+        ("syncs=nan", "must be a number"),
+        ("syncs=-1", "0 or more"),
+        ("step_us=3GiB", "unit"),
+        ("step_time=250", "needs a unit"),
+        ("peak_memory_bytes=1", "cannot show"),
+        ("graph_breaks=0", "cannot show"),
+    ],
+)
+def test_what_cannot_be_checked_never_passes(hotstep, limit, cause):
+    assert cause in hotstep.refusal("check", pipeline(), "--max", limit)
+
+
+def test_a_trace_that_could_hide_the_fault_never_passes(hotstep):
+    blind = pipeline(tail=peek())
+    blind.events = [event for event in blind.events if event["cat"] in ("cpu_op", "python_function")]
+    assert "cannot show" in hotstep.refusal("check", blind, "--max", "syncs_in_loop=0")
+    cut = hotstep.path(pipeline(steps=8)).read_bytes()[:-50_000]
+    assert "incomplete" in hotstep.refusal("check", "-", "--max", "wall_us=1min", input=cut)
+    assert "cannot show" in hotstep.refusal("check", "-", "--max", "recompiles=0", input=logs.AUTOTUNE.encode())
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_baseline_allows_five_percent(hotstep, tmp_path, saved):
+    def slower(share):
+        return pipeline(model=lambda run, step: blocks(run, kernel=400 * (1 + share)))
+
+    baseline = slower(0).write(tmp_path / "baseline")
+    if saved:
+        baseline.write_text(hotstep.text(baseline, "--json"))
+    assert over(hotstep, slower(0.04), "--baseline", baseline) == []
+    assert over(hotstep, slower(0.08), "--baseline", baseline) == ["wall_us", "step_us", "busy_us"]
+    assert over(hotstep, slower(0.08), "--baseline", baseline, "--tolerance", "10%") == []
+    assert over(hotstep, pipeline(steps=9), "--baseline", baseline) == []
+    assert "syncs_in_loop" in over(hotstep, pipeline(tail=peek()), "--baseline", baseline)
+    assert "in common" in hotstep.refusal("check", "-", "--baseline", baseline, input=logs.STRUCTURED.encode())
