@@ -6,6 +6,7 @@ project(hotstep VERSION ${version} LANGUAGES C CXX)
 
 option(HOTSTEP_DEVELOP "Build the tests and the benchmark's floor, and make warnings errors" OFF)
 option(HOTSTEP_SANITIZE "Build with ASan and UBSan; with Clang, the fuzz targets too" OFF)
+option(HOTSTEP_UNITY "Compile each folder as one unit" ON)
 option(HOTSTEP_USE_ISAL "Inflate with ISA-L where it is installed" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -18,7 +19,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-# -O3 builds more slowly, and reads no faster.
+
+# -O3 builds more slowly.
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/dependencies.cmake)
@@ -38,6 +40,17 @@ if(HOTSTEP_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1 -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
+
+# Each folder compiles as one unit, which takes a third of the time. So its private names must differ from file to file.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HOTSTEP_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${name}")
+  endforeach()
+endfunction()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -62,17 +75,11 @@ add_library(hotstep_library SHARED ${binding_sources})
 set_target_properties(hotstep_library PROPERTIES OUTPUT_NAME hotstep EXPORT_NAME hotstep)
 target_include_directories(hotstep_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(hotstep_library PRIVATE hotstep_core)
-target_compile_options(hotstep_library PRIVATE -O1)
 add_dependencies(hotstep hotstep_library)
 
-# Two things shorten the build: headers are parsed once, and code that runs once a report is optimised less.
-set(common_headers <algorithm> <array> <deque> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map> <fmt/format.h>)
-target_precompile_headers(hotstep_core PRIVATE ${common_headers})
-target_precompile_headers(hotstep PRIVATE ${common_headers} <CLI/CLI.hpp>)
-file(GLOB_RECURSE cold_sources src/rules/*.cpp src/compare/*.cpp src/output/*.cpp src/driver/*.cpp src/import/compile/*.cpp
-     src/import/table/*.cpp src/import/*_facts.cpp src/import/run_folder.cpp src/analysis/compile_time.cpp)
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O1)
-target_compile_options(hotstep PRIVATE -O1)
+foreach(target hotstep_core hotstep hotstep_library)
+  compile_by_folder(${target})
+endforeach()
 
 include(cmake/install.cmake)
 
@@ -80,7 +87,7 @@ if(HOTSTEP_DEVELOP)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/cpp/*.cpp)
   add_executable(hotstep_tests ${test_sources})
   target_link_libraries(hotstep_tests PRIVATE hotstep_core hotstep::compression GTest::gmock_main)
-  target_precompile_headers(hotstep_tests PRIVATE <gmock/gmock.h> <fmt/format.h>)
+  compile_by_folder(hotstep_tests)
   target_compile_options(hotstep_tests PRIVATE -O0)
 
   add_executable(floor bench/floor.cpp)

@@ -44,8 +44,8 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	scripts/lint-web.sh
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -I{} \
-		$(BIN)/clang-tidy --quiet {} -- -std=c++20 -Isrc -Iinclude -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
+	@ls -S build/release/CMakeFiles/*/Unity/*.cxx bench/*.cpp fuzz/*.cpp | xargs -P $(JOBS) -I{} \
+		$(BIN)/clang-tidy --quiet --config-file=.clang-tidy {} -- -std=c++20 -Isrc -Iinclude -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
 
 format: build
 	$(BIN)/python scripts/rules_page.py > docs/rules.md

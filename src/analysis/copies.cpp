@@ -5,8 +5,6 @@
 namespace hotstep {
 namespace {
 
-constexpr std::int64_t kMostBytes = std::int64_t{1} << 60;
-
 std::string_view component_of(const Trace& trace, const Phases& phases, const Call& call) {
   std::string_view component = phases.list[phases.index_at(call.start)].name;
   for (SpanId frame = trace.frames.innermost_at(call.thread, call.start); known(frame);
@@ -36,12 +34,12 @@ std::vector<CopyGroup> group_copies(const Trace& trace, const Locator& locator, 
     if (group.count == 0) group = {place, std::string(component), op.direction, op.launch};
     ++group.count;
     group.bytes =
-        group.bytes && op.bytes >= 0 ? std::optional(std::min(kMostBytes, *group.bytes + op.bytes)) : std::nullopt;
+        group.bytes && op.bytes >= 0 ? std::optional(std::min(kLargestByteSum, *group.bytes + op.bytes)) : std::nullopt;
     group.time += op.duration();
     group.exposed += op.duration() - device.compute.overlap(op.interval());
     group.pageable_time += op.pageable ? op.duration() : 0;
     if (const std::optional<std::size_t> step = loop.step_at(call.start)) {
-      bytes_by_step[*step] = std::min(kMostBytes, bytes_by_step[*step] + op.bytes);
+      bytes_by_step[*step] = std::min(kLargestByteSum, bytes_by_step[*step] + op.bytes);
     }
   }
 

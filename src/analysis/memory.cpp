@@ -6,7 +6,6 @@ namespace hotstep {
 namespace {
 
 constexpr std::size_t kMostPools = 64;
-constexpr std::int64_t kMostBytes = std::int64_t{1} << 60;
 
 // Growth must last to the end: a multistep scheduler fills its history in the first steps, and then stops.
 std::int64_t lasting_growth(const std::vector<std::int64_t>& levels) {
@@ -60,9 +59,9 @@ std::vector<PoolUse> measure_memory(const Trace& trace, const Locator& locator, 
     if (!levels[pool]) use.peak = *(levels[pool] = event.allocated < 0 ? 0 : event.allocated - event.bytes);
     close_steps(pool, event.time);
     use.relative |= event.allocated < 0;
-    const std::int64_t level = event.allocated >= 0
-                                   ? event.allocated
-                                   : std::clamp(levels[pool].value_or(0) + event.bytes, -kMostBytes, kMostBytes);
+    const std::int64_t level =
+        event.allocated >= 0 ? event.allocated
+                             : std::clamp(levels[pool].value_or(0) + event.bytes, -kLargestByteSum, kLargestByteSum);
     levels[pool] = level;
     if (level > use.peak) std::tie(use.peak, use.peak_time) = std::pair(level, event.time);
     if (event.reserved > 0) use.peak_reserved = std::max(use.peak_reserved.value_or(0), event.reserved);
@@ -73,7 +72,7 @@ std::vector<PoolUse> measure_memory(const Trace& trace, const Locator& locator, 
                         known(op) ? trace.operators.name[op] : kNone<StringId>);
     AllocationSite& site = sites[pool].try_emplace(key, AllocationSite{key.first, key.second}).first->second;
     ++site.count;
-    site.bytes = std::min(site.bytes + event.bytes, kMostBytes);
+    site.bytes = std::min(site.bytes + event.bytes, kLargestByteSum);
     site.largest = std::max(site.largest, event.bytes);
   }
 

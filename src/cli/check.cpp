@@ -12,7 +12,7 @@
 namespace hotstep::cli {
 namespace {
 
-struct Flags {
+struct CheckFlags {
   TraceFlags trace;
   OutputFlags output;
   std::vector<std::string> most;
@@ -21,7 +21,7 @@ struct Flags {
   std::string tolerance;
 };
 
-Limits limits_of(const Flags& flags) {
+Limits limits_of(const CheckFlags& flags) {
   Limits limits;
   if (!flags.file.empty()) {
     naming_failures(flags.file, [&] {
@@ -40,7 +40,7 @@ Limits limits_of(const Flags& flags) {
   return limits;
 }
 
-void run(const Flags& flags) {
+void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
   const std::string report = read_side(options.paths, options).report;
@@ -57,7 +57,7 @@ void run(const Flags& flags) {
 }  // namespace
 
 void add_check(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<CheckFlags>();
   CLI::App& command = *app.add_subcommand("check", "Exit with status 1 if a run is over a limit; a gate for CI");
   std::string metrics;
   for (const Metric& metric : all_metrics()) metrics += fmt::format("{}{}", metrics.empty() ? "" : ", ", metric.name);
@@ -73,7 +73,7 @@ void add_check(CLI::App& app) {
       ->needs(baseline);
   flags->trace.add_to(command);
   flags->output.add_to(command);
-  command.callback([flags] { run(*flags); });
+  command.callback([flags] { run_check(*flags); });
 }
 
 }  // namespace hotstep::cli

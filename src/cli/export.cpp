@@ -13,7 +13,7 @@
 namespace hotstep::cli {
 namespace {
 
-struct Flags {
+struct ExportFlags {
   TraceFlags trace;
   OutputFlags output;
   std::string format;
@@ -31,7 +31,7 @@ std::optional<Nanos> parse_time(std::string_view text) {
   return from_seconds(*number / (text == "s" ? 1 : (text == "ms" ? 1e3 : 1e6)));
 }
 
-Interval window_of(const Flags& flags, const Analysis& analysis) {
+Interval window_of(const ExportFlags& flags, const Analysis& analysis) {
   const std::vector<Iteration>& steps = analysis.loop.steps;
   if (flags.step && *flags.step >= steps.size())
     throw Error(
@@ -48,12 +48,12 @@ Interval window_of(const Flags& flags, const Analysis& analysis) {
   return {*start, *end};
 }
 
-void refuse_unless(bool applies, bool is_given, std::string_view flag, const Flags& flags) {
+void refuse_unless(bool applies, bool is_given, std::string_view flag, const ExportFlags& flags) {
   if (is_given && !applies) throw Error(fmt::format("{} does not go with --to {}", flag, flags.format));
 }
 
 // Parquet is written by pyarrow.
-[[noreturn]] void hand_over(const Flags& flags) {
+[[noreturn]] void hand_over(const ExportFlags& flags) {
   if (flags.output.file.empty()) throw Error("--to parquet needs -o FILE");
   std::vector<std::string> arguments{"parquet", "--output=" + flags.output.file,
                                      "--table=" + (flags.table.empty() ? "events" : flags.table)};
@@ -67,7 +67,7 @@ void refuse_unless(bool applies, bool is_given, std::string_view flag, const Fla
   exec_sibling("hotstep-python", arguments);
 }
 
-void run(const Flags& flags) {
+void run_export(const ExportFlags& flags) {
   const bool has_timeline = is_any(flags.format, {"perfetto", "speedscope"});
   refuse_unless(has_timeline, flags.step || !flags.range.empty(), "--step or --range", flags);
   refuse_unless(flags.format == "folded", !flags.weight.empty(), "--weight", flags);
@@ -96,7 +96,7 @@ void run(const Flags& flags) {
 }  // namespace
 
 void add_export(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ExportFlags>();
   CLI::App& command =
       *app.add_subcommand("export", "Write a trace for Perfetto, speedscope, a flame graph or a data frame");
   command.footer("Example: hotstep export trace.json.gz --to perfetto --step 2 --no-python -o step.json");
@@ -121,7 +121,7 @@ void add_export(CLI::App& app) {
                   "For parquet: events (default), spans, device_ops, syncs, gaps, memory or steps")
       ->type_name("NAME");
   flags->trace.add_to(command);
-  command.callback([flags] { run(*flags); });
+  command.callback([flags] { run_export(*flags); });
 }
 
 }  // namespace hotstep::cli

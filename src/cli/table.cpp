@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kTorchsRowLimit = 100;
 
-struct Flags {
+struct TableFlags {
   TraceFlags trace;
   OutputFlags output;
   table::Query query;
@@ -27,7 +27,7 @@ struct Flags {
   bool efficiency = false;
 };
 
-void settle(Flags& flags) {
+void settle(TableFlags& flags) {
   // With no "=", --phase chooses a phase rather than defining one.
   std::erase_if(flags.trace.phases, [&](const std::string& phase) {
     if (contains(phase, "=")) return false;
@@ -46,7 +46,7 @@ void settle(Flags& flags) {
   flags.trace.keep_log = !flags.efficiency;
 }
 
-std::string efficiency_of(const Trace& trace, const Flags& flags, const AnalysisOptions& options) {
+std::string efficiency_of(const Trace& trace, const TableFlags& flags, const AnalysisOptions& options) {
   const Analysis analysis(trace, options);
   if (analysis.efficiency.operators.empty() && analysis.efficiency.classes.empty())
     throw Error(trace.has_shapes ? "it has no times of operators with a known cost"
@@ -65,7 +65,7 @@ std::string efficiency_of(const Trace& trace, const Flags& flags, const Analysis
   return json.finish();
 }
 
-std::string render(std::vector<OperatorTable>& tables, const Flags& flags, const std::vector<Warning>& warnings) {
+std::string render(std::vector<OperatorTable>& tables, const TableFlags& flags, const std::vector<Warning>& warnings) {
   std::string text;
   for (OperatorTable& table : tables) {
     if (!flags.sort_by.empty()) table::sort_by(table, flags.sort_by);
@@ -77,7 +77,7 @@ std::string render(std::vector<OperatorTable>& tables, const Flags& flags, const
   return flags.csv ? table_csv(tables, flags.view) : text;
 }
 
-void run(Flags& flags) {
+void run_table(TableFlags& flags) {
   settle(flags);
   Inputs inputs(flags.trace.for_output(flags.output));
   table::Query& query = flags.query;
@@ -102,7 +102,7 @@ void run(Flags& flags) {
 }  // namespace
 
 void add_table(CLI::App& app) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TableFlags>();
   CLI::App& command = *app.add_subcommand("table", "Print torch's key_averages() table, from a trace or pasted text");
   command.footer(
       "--phase NAME, with no =, keeps one phase.\nExample: hotstep table trace.json.gz --sort-by "
@@ -130,7 +130,7 @@ void add_table(CLI::App& app) {
   command.get_option("--json")->excludes(csv)->excludes(markdown);
   for (const char* other : {"--sort-by", "--group-by", "--filter", "--step", "--percentiles", "--csv", "--markdown"})
     efficiency->excludes(other);
-  command.callback([flags] { run(*flags); });
+  command.callback([flags] { run_table(*flags); });
 }
 
 }  // namespace hotstep::cli

@@ -127,7 +127,7 @@ void compare_findings(const Side& before, const Side& after, Diff& diff) {
       // Without stacks, one finding stands for the sites of several.
       const bool is_in_both =
           with_place ? !others.extract(key_of(one, true)).empty() : others.contains(key_of(one, false));
-      if (is_in_both && side == 1) diff.remaining.push_back(std::move(one));
+      if (is_in_both && side == 1) diff.remaining.push_back(one);
       if (is_in_both) continue;
       const bool is_known = could_show((side == 0 ? after : before).report, one.rule);
       unknown += is_known ? 0 : 1;

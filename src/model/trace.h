@@ -14,6 +14,9 @@
 
 namespace hotstep {
 
+// Sums of sizes stop here, so that no input makes them overflow.
+inline constexpr std::int64_t kLargestByteSum = std::int64_t{1} << 60;
+
 enum class CallId : std::uint32_t {};
 enum class DeviceOpId : std::uint32_t {};
 enum class StreamId : std::uint32_t {};

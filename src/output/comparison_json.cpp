@@ -6,10 +6,6 @@
 namespace hotstep {
 namespace {
 
-void write_time(JsonWriter& json, std::string_view key, std::optional<Nanos> time) {
-  json.field_if(time.has_value(), key, Micros{time.value_or(0)});
-}
-
 void write_side(JsonWriter& json, std::string_view key, const Side& side, bool with_trace) {
   json.object(key, [&] {
     json.field("name", side.name);
@@ -34,13 +30,13 @@ void write_diff(JsonWriter& json, const Diff& diff, const Side& before, const Si
   json.field_if(!diff.parts_of.empty(), "changes_of", diff.parts_of);
   json.objects("changes", diff.parts, [&](const Part& part) {
     json.field("name", part.name);
-    write_time(json, "before_us", part.before);
-    write_time(json, "after_us", part.after);
+    json.time("before_us", part.before);
+    json.time("after_us", part.after);
   });
   json.object("findings", [&] {
     json.objects("fixed", diff.fixed, [&](const Finding& one) {
       write_finding(json, one, nullptr);
-      write_time(json, "measured_us", diff.measured_saving);
+      json.time("measured_us", diff.measured_saving);
     });
     json.objects("new", diff.added, [&](const Finding& one) { write_finding(json, one, nullptr); });
     json.objects("remaining", diff.remaining, [&](const Finding& one) { write_finding(json, one, nullptr); });

@@ -75,6 +75,10 @@ class JsonWriter {
   void field(std::string_view key, Precise value);
   void field(std::string_view key, Micros time);  // Exact to the nanosecond.
 
+  void time(std::string_view key, std::optional<Nanos> value) {
+    value ? field(key, Micros{*value}) : field(key, std::nullopt);
+  }
+
   template <std::integral T>
   void field(std::string_view key, T number) {
     if constexpr (std::same_as<T, bool>) {

@@ -5,10 +5,6 @@
 namespace hotstep {
 namespace {
 
-void write_time(JsonWriter& json, std::string_view key, std::optional<Nanos> time) {
-  json.field_if(time.has_value(), key, Micros{time.value_or(0)});
-}
-
 void write_calls(JsonWriter& json, std::string_view key, const std::vector<Nanos>& calls) {
   if (calls.empty()) return json.field(key, std::nullopt);
   const Timing timing = summarise(calls);
@@ -16,7 +12,7 @@ void write_calls(JsonWriter& json, std::string_view key, const std::vector<Nanos
     json.values("each_us", calls, [&](Nanos time) { json.field({}, Micros{time}); });
     json.field("mean_us", Micros{timing.mean});
     json.field("median_us", Micros{timing.median});
-    write_time(json, "deviation_us", timing.deviation);
+    json.time("deviation_us", timing.deviation);
   });
 }
 
@@ -39,7 +35,7 @@ void write_set_up(JsonWriter& json, const PipelineRun& run) {
   json.field_if(!run.model.empty(), "model", run.model);
   json.field("dtype", run.dtype);
   json.field("device", run.device);
-  write_time(json, "first_call_us", run.first_call);
+  json.time("first_call_us", run.first_call);
   write_calls(json, "calls", run.calls);
   json.field("peak_memory_bytes", run.peak_bytes);
   json.field("peak_memory_of", run.peak_is_of_process ? "process" : "device");

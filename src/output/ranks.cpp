@@ -21,7 +21,7 @@ std::string rank_summary(const Report& report, const std::string& path) {
     json.field("epoch_ns", analysis.trace.epoch);
     const std::optional<Nanos> exposed =
         analysis.has_device() ? analysis.device.total.exposed_communication : exposed_on_host(analysis);
-    json.field_if(exposed.has_value(), "exposed_us", Micros{exposed.value_or(0)});
+    json.time("exposed_us", exposed);
     json.objects("collectives", find_collectives(analysis), [&](const Collective& one) {
       json.field("group", one.group);
       json.field("name", one.name);
@@ -52,8 +52,8 @@ void write_ranks(JsonWriter& json, const Ranks& all) {
     json.objects("communication", all.ranks, [&](const Rank& one) {
       json.field("rank", one.rank);
       json.field("file", file_name(one.path));
-      json.field_if(one.exposed_communication.has_value(), "exposed_us", Micros{one.exposed_communication.value_or(0)});
-      json.field_if(one.waiting.has_value(), "waiting_us", Micros{one.waiting.value_or(0)});
+      json.time("exposed_us", one.exposed_communication);
+      json.time("waiting_us", one.waiting);
     });
     json.objects("stragglers", all.stragglers, [&](const Straggler& one) {
       json.field("step", one.step);

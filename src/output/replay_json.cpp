@@ -23,7 +23,7 @@ void write_saving(JsonWriter& json, Nanos wall, const std::optional<replay::Pred
   json.field_if(value.split.has_value(), "saving_once_us", Micros{split.once});
   json.field_if(value.split.has_value(), "saving_per_step_us", Micros{split.per_step});
   const std::optional<Nanos> projected = projection ? projection->saving_of(value) : std::nullopt;
-  json.field_if(projected.has_value(), "projected_saving_us", Micros{projected.value_or(0)});
+  json.time("projected_saving_us", projected);
 }
 
 void write_projection(JsonWriter& json, const std::optional<Projection>& projection) {

@@ -42,7 +42,7 @@ LimitHit read_limit(const text::Lines& lines) {
 }
 
 // The lines of one rank.
-class ProcessReader {
+class TextReader {
  public:
   void take(const LogLine& line) {
     const std::string_view text = trim(line.text);
@@ -126,7 +126,7 @@ void note_profiler_stage(std::string_view line, std::optional<double>& started, 
 }  // namespace
 
 void read_text_log(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings) {
-  std::map<std::optional<std::uint64_t>, ProcessReader> ranks;
+  std::map<std::optional<std::uint64_t>, TextReader> ranks;
   std::optional<double> profiler_started;
   for (const std::string_view line : lines) {
     if (line.empty()) continue;

@@ -8,7 +8,7 @@
 namespace hotstep::kineto {
 namespace {
 
-constexpr Nanos kRounding = kMicrosecond;
+constexpr Nanos kDeviceRounding = kMicrosecond;
 // A dependent launch starts a kernel before the one ahead of it ends, but cannot end it first.
 constexpr Nanos kLongestSoundCover = 10 * kMicrosecond;
 constexpr Nanos kLongestSoundOverlap = kMillisecond;
@@ -57,11 +57,11 @@ void check_launch_order(std::vector<LinkedOp>& ops, StagedRows& rows, Trace& tra
   Nanos worst = 0;
   for (const LinkedOp& linked : ops) worst = std::max(worst, lead_over_launch(linked.op, trace));
   trace.clock_skew = rows.clock_skew;
-  if (worst <= kRounding) return;
+  if (worst <= kDeviceRounding) return;
   trace.clock_skew = true;
   const bool move = worst > kHarmlessSkew;
   for (const LinkedOp& linked : ops) {
-    if (lead_over_launch(linked.op, trace) > kRounding) {
+    if (lead_over_launch(linked.op, trace) > kDeviceRounding) {
       note(rows, move ? Fault::kKernelBeforeLaunch : Fault::kClockSkew, linked.op);
     }
   }

@@ -1,6 +1,7 @@
 // Turns text as people keep it (a log, a saved page, a notebook) into plain lines, and reads words off them.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ using Lines = std::vector<std::string_view>;
 
 // The text from the start of one word to the end of another of the same line.
 [[nodiscard]] inline std::string_view through(std::string_view first, std::string_view last) {
-  return {first.data(), last.data() + last.size()};
+  return {std::to_address(first.begin()), std::to_address(last.end())};
 }
 // What follows the first `marker`; absent when there is none.
 [[nodiscard]] std::optional<std::string_view> after(std::string_view text, std::string_view marker);

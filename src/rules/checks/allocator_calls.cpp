@@ -8,7 +8,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_allocator_calls(const Evidence& evidence) {
   using Kind = replay::Edit::Kind;
   const Analysis& analysis = evidence.analysis;
   const Loop& loop = analysis.loop;
@@ -63,7 +63,7 @@ const Rule kAllocatorCalls{
         "in the "
         "trace; its part for each step is the steady state's.",
     .silent = "Calls in the first steps, while the cache fills, and loops of under three steps.",
-    .find = find,
+    .find = find_allocator_calls,
 };
 
 }  // namespace hotstep::rules

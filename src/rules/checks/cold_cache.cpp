@@ -8,7 +8,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_cold_cache(const CompileAnalysis& analysis) {
   using enum CompilePhase;
   const CompileProcess& main = analysis.main;
   const CacheUse use = main.graph_cache.value_or(CacheUse{});
@@ -39,7 +39,7 @@ const Rule kColdCache{
         "A first run must pay this. For later ones, keep TORCHINDUCTOR_CACHE_DIR on a disk that lasts, or ship "
         "torch.compiler.save_cache_artifacts().",
     .silent = "Runs that mostly hit, and backends with no cache.",
-    .find_in_compile = find,
+    .find_in_compile = find_cold_cache,
 };
 
 }  // namespace hotstep::rules

@@ -6,7 +6,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_cold_start(const Evidence& evidence) {
   const HostSpans& calls = evidence.analysis.start_up;
   const Nanos time = time_of(calls).length();
   if (evidence.share(time) < 2) return {};
@@ -34,7 +34,7 @@ const Rule kColdStart{
     .why = "Creating a context and loading kernels happen once in a process, and hide the steady state.",
     .fix = "Warm up first. The saving is for a run that is already warm; the process still pays this once.",
     .silent = "Long waits, copies and graph launches, and the compiler's own calls.",
-    .find = find,
+    .find = find_cold_start,
 };
 
 }  // namespace hotstep::rules

@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_compile_in_window(const Evidence& evidence) {
   using Kind = replay::Edit::Kind;
   const Analysis& analysis = evidence.analysis;
   const HostSpans& compiles = analysis.landmarks.compilation;
@@ -50,7 +50,7 @@ const Rule kCompileInWindow{
         "failing.",
     .fix = "Warm up before recording. For recompiles, find the failing guard with TORCH_LOGS=recompiles.",
     .silent = "Running code that was compiled earlier.",
-    .find = find,
+    .find = find_compile_in_window,
 };
 
 }  // namespace hotstep::rules

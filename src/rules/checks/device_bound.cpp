@@ -26,7 +26,7 @@ std::string_view fix_for(std::string_view kernel, bool compiled) {
              : "Try torch.compile, which fuses elementwise kernels, or do less work: fewer steps, lower precision.";
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_device_bound(const Evidence& evidence) {
   if (evidence.verdict.bound != Bound::kDevice) return {};
   const Analysis& analysis = evidence.analysis;
   const KernelTotal* top = nullptr;
@@ -63,7 +63,7 @@ const Rule kDeviceBound{
     .fix =
         "Make the leading kernels faster or fewer. `hotstep whatif --device-speedup TEXT=F` says what that would gain.",
     .silent = "Runs in which the host, copies or collectives set the pace.",
-    .find = find,
+    .find = find_device_bound,
 };
 
 }  // namespace hotstep::rules

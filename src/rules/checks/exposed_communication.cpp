@@ -6,7 +6,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_exposed_communication(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const DeviceTime& device = analysis.device.total;
   if (evidence.share(device.exposed_communication) < 5 || evidence.verdict.bound == Bound::kUnknown) return {};
@@ -37,7 +37,7 @@ const Rule kExposedCommunication{
     .why = "The device does no useful work meanwhile.",
     .fix = "Even out the ranks, overlap collectives with compute, or send less.",
     .silent = "Collectives that overlap compute, and those that a slow host leaves room for anyway.",
-    .find = find,
+    .find = find_exposed_communication,
 };
 
 }  // namespace hotstep::rules

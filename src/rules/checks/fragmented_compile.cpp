@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kManyRegions = 4;
 
-Findings find(const Evidence& evidence) {
+Findings find_fragmented_compile(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const Analysis& analysis = evidence.analysis;
   const ThreadId thread = known(analysis.loop.thread) ? analysis.loop.thread : analysis.locator.main_thread();
@@ -50,7 +50,7 @@ const Rule kFragmentedCompile{
     .why = "Each graph break returns to Python, checks guards again, and stops fusion and CUDA graphs at its edge.",
     .fix = "Find the breaks with TORCH_LOGS=graph_breaks or fullgraph=True, and remove them.",
     .silent = "Regional compilation, which calls the same few regions many times.",
-    .find = find,
+    .find = find_fragmented_compile,
 };
 
 }  // namespace hotstep::rules

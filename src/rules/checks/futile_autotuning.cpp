@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kLeastGainPct = 2;
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_futile_autotuning(const CompileAnalysis& analysis) {
   Seconds wasted;
   std::size_t futile = 0;
   const AutotuneTable* example = nullptr;
@@ -43,7 +43,7 @@ const Rule kFutileAutotuning{
         "Keep TORCHINDUCTOR_CACHE_DIR between runs, so that it is paid once, and check with a benchmark that "
         "max-autotune is worth it.",
     .silent = "Tables in which a template won, or whose rows do not show the library's kernel.",
-    .find_in_compile = find,
+    .find_in_compile = find_futile_autotuning,
 };
 
 }  // namespace hotstep::rules

@@ -8,7 +8,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_graph_break(const CompileAnalysis& analysis) {
   Findings findings;
   for (const GraphBreak& one : analysis.main.breaks) {
     Seconds wasted;
@@ -42,7 +42,7 @@ const Rule kGraphBreak{
         "function eager.",
     .fix = "The finding names the fix for its reason. fullgraph=True makes any new break an error.",
     .silent = "The frames that resume after a break, which are no recompiles.",
-    .find_in_compile = find,
+    .find_in_compile = find_graph_break,
 };
 
 }  // namespace hotstep::rules

@@ -20,7 +20,7 @@ std::string_view fix_for_skip(std::string_view reason) {
              : kGraphsSkipped.fix;
 }
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_graphs_skipped(const CompileAnalysis& analysis) {
   Findings findings;
   for (const auto& [reason, count] : analysis.main.skipped_graphs) {
     Finding& finding = findings.emplace_back(compile_finding(analysis, std::nullopt));
@@ -42,7 +42,7 @@ const Rule kGraphsSkipped{
     .fix =
         "Remove the cause that torch names, or set torch._inductor.config.graph_partition = True to capture the rest.",
     .silent = "Modes that do not ask for graphs.",
-    .find_in_compile = find,
+    .find_in_compile = find_graphs_skipped,
 };
 
 }  // namespace hotstep::rules

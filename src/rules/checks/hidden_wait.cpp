@@ -66,7 +66,7 @@ void split_by_place(const OperatorProfile& profile, Finding& finding) {
   finding.label = profile.callers.front().label;
 }
 
-Findings find(const OperatorProfile& profile) {
+Findings find_hidden_wait(const OperatorProfile& profile) {
   Nanos time = 0;
   ProfileRow top;
   for (const std::string_view name : kWaiting) {
@@ -105,7 +105,7 @@ const Rule kHiddenWait{
         "Remove needless copies and reads. The wait may only move, so no saving is predicted. To put the time in the "
         "right phase, record with sync_phases.",
     .silent = "Runs on the CPU. Where nothing shows the device, it takes 30%, and the finding says that it is unsure.",
-    .find_in_profile = find,
+    .find_in_profile = find_hidden_wait,
 };
 
 }  // namespace hotstep::rules

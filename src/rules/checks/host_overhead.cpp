@@ -143,7 +143,7 @@ replay::Edits edits_for(const Evidence& evidence, const IdleCode& code) {
   return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.idle_code.data() + 1)}};
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_host_overhead(const Evidence& evidence) {
   Findings findings;
   for (const IdleCode& code : evidence.analysis.idle_code) {
     if (findings.size() == kMostFindings || !is_reported(evidence, code)) continue;
@@ -169,7 +169,7 @@ const Rule kHostOverhead{
         "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
         "of it.",
     .silent = "Short work between launches, waits, threads that only sleep, and the profiler's own frames.",
-    .find = find,
+    .find = find_host_overhead,
 };
 
 }  // namespace hotstep::rules

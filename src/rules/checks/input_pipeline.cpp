@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_input_pipeline(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const HostSpans& loads = evidence.analysis.landmarks.data_loading;
   const IntervalSet loading = time_of(loads);
@@ -49,7 +49,7 @@ const Rule kInputPipeline{
         "that "
         "batches then arrive at once, which takes enough free cores.",
     .silent = "Loading that a busy device hides.",
-    .find = find,
+    .find = find_input_pipeline,
 };
 
 }  // namespace hotstep::rules

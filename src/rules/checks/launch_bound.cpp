@@ -125,7 +125,7 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
   return finding;
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_launch_bound(const Evidence& evidence) {
   if (!evidence.analysis.has_launches() || evidence.verdict.bound == Bound::kUnknown) return {};
   Findings findings;
   for (const Candidate& candidate : candidates_of(evidence)) {
@@ -149,7 +149,7 @@ const Rule kLaunchBound{
         "graph; "
         "fusion can add to it. Graphs need fixed shapes and no sync.",
     .silent = "Many kernels that keep the device busy, and gaps that a sync, offloading or one function explains.",
-    .find = find,
+    .find = find_launch_bound,
 };
 
 }  // namespace hotstep::rules

@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const OperatorProfile& profile) {
+Findings find_layout_copies(const OperatorProfile& profile) {
   // contiguous() and reshape() copy through clone(), so this is the larger of the two and not their sum.
   const ProfileRow clones =
       std::max(profile.row("aten::clone"), profile.row("aten::contiguous"),
@@ -38,7 +38,7 @@ const Rule kLayoutCopies{
         "Keep one layout through a block, pass strided views to operators that take them, or let torch.compile fuse "
         "the copies away.",
     .silent = "A smaller share. An explicit clone() looks the same, and counts.",
-    .find_in_profile = find,
+    .find_in_profile = find_layout_copies,
 };
 
 }  // namespace hotstep::rules

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint64_t kFewestCalls = 100;
 
-Findings find(const OperatorProfile& profile) {
+Findings find_many_items(const OperatorProfile& profile) {
   const ProfileRow item = profile.row("aten::item");
   const ProfileRow reads = item.calls > 0 ? item : profile.row("aten::_local_scalar_dense");
   const double share = profile.share_of_host(reads.total);
@@ -33,7 +33,7 @@ const Rule kManyItems{
         "Read many values at once with .tolist(), or keep them as Python numbers. `hotstep audit` gives the lines of "
         "those that sync.",
     .silent = "Reads that take under 2% of a run that shows no device.",
-    .find_in_profile = find,
+    .find_in_profile = find_many_items,
 };
 
 }  // namespace hotstep::rules

@@ -29,7 +29,7 @@ Place place_of_survivors(const Evidence& evidence, const PoolUse& use) {
                        : std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_memory_growth(const Evidence& evidence) {
   Findings findings;
   for (const PoolUse& use : evidence.analysis.memory) {
     const std::int64_t growth = use.growth.value_or(0);
@@ -63,7 +63,7 @@ const Rule kMemoryGrowth{
         "slow.",
     .fix = "Find what keeps each step's tensors, such as a list of latents or a loss that still holds its graph.",
     .silent = "Growth that stops, as when a multistep scheduler fills its history, and peaks within a step.",
-    .find = find,
+    .find = find_memory_growth,
 };
 
 }  // namespace hotstep::rules

@@ -6,7 +6,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_pageable_copy(const Evidence& evidence) {
   Findings findings;
   for (const CopyGroup& copies : evidence.analysis.copies) {
     if (evidence.share(copies.exposed) < 1) break;
@@ -36,7 +36,7 @@ const Rule kPageableCopy{
     .why = "The driver stages such a copy through a pinned buffer, which is slower and holds up the host.",
     .fix = "Use pinned memory and non_blocking=True.",
     .silent = "A single copy, such as the final result. ROCm traces do not say which memory is pageable.",
-    .find = find,
+    .find = find_pageable_copy,
 };
 
 }  // namespace hotstep::rules

@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const OperatorProfile& profile) {
+Findings find_profiler_artefact(const OperatorProfile& profile) {
   std::string evidence;
   std::uint64_t negative = 0;
   std::uint64_t labels = 0;
@@ -49,7 +49,7 @@ const Rule kProfilerArtefact{
     .why = "They cost nothing in a run without the profiler, and are easily taken for faults.",
     .fix = "Leave them out of your reckoning. A trace gives sounder figures than its table.",
     .silent = "Such rows under 2% of the time, and a synchronize that is called often.",
-    .find_in_profile = find,
+    .find_in_profile = find_profiler_artefact,
 };
 
 }  // namespace hotstep::rules

@@ -4,7 +4,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const CompileAnalysis& analysis) { return recompile_findings(analysis, false); }
+Findings find_recompile(const CompileAnalysis& analysis) { return recompile_findings(analysis, false); }
 
 }  // namespace
 
@@ -16,7 +16,7 @@ const Rule kRecompile{
         "runs eagerly.",
     .fix = "Keep what the guard checks the same from call to call. The finding gives the guard, and the fix for it.",
     .silent = "Guards on sizes, which are static-shapes' to report.",
-    .find_in_compile = find,
+    .find_in_compile = find_recompile,
 };
 
 }  // namespace hotstep::rules

@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_recompile_limit(const CompileAnalysis& analysis) {
   Findings findings;
   for (const LimitHit& hit : analysis.main.limits) {
     if (std::ranges::count(findings, hit.site, &Finding::site) > 0) continue;
@@ -33,7 +33,7 @@ const Rule kRecompileLimit{
     .why = "The compile time so far is spent, and new variants run eagerly all the same.",
     .fix = "Remove the cause of the recompiles. Raise the limit only if every variant is needed.",
     .silent = "Recompiles that stay under the limit.",
-    .find_in_compile = find,
+    .find_in_compile = find_recompile_limit,
 };
 
 }  // namespace hotstep::rules

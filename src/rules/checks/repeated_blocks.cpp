@@ -11,7 +11,7 @@ namespace {
 // With fewer, the fixed costs of a compile outweigh what is repeated.
 constexpr std::size_t kBlocksThatPay = 8;
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_repeated_blocks(const CompileAnalysis& analysis) {
   Findings findings;
   for (const Compile& one : analysis.main.compiles) {
     std::string lists;
@@ -48,7 +48,7 @@ const Rule kRepeatedBlocks{
         "Try regional compilation: model.compile_repeated_blocks() in diffusers, or block.compile() on each. `hotstep "
         "pipeline --compare-regional` measures both.",
     .silent = "A graph of one block, and a list of plain layers.",
-    .find_in_compile = find,
+    .find_in_compile = find_repeated_blocks,
 };
 
 }  // namespace hotstep::rules

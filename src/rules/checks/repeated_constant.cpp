@@ -4,7 +4,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find_in_audit(const AuditSummary& summary) {
+Findings audit_repeated_constant(const AuditSummary& summary) {
   Findings findings;
   for (const AuditedLine& line : summary.quiet_uploads) {
     if (line.constant_count == 0 || line.first().allowed) continue;
@@ -22,7 +22,7 @@ const Rule kRepeatedConstant{
     .fix = "Build it once before the loop, and keep it on the device.",
     .silent =
         "Values that change, and offloaded weights. A blocking upload of a constant is a sync-in-loop, which says so.",
-    .find_in_audit = find_in_audit,
+    .find_in_audit = audit_repeated_constant,
 };
 
 }  // namespace hotstep::rules

@@ -16,7 +16,7 @@ bool streams_weights(const CopyGroup& copies) {
          copies.bytes.value_or(0) / static_cast<std::int64_t>(copies.steps) >= kFewestBytesAStep;
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_repeated_copy(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   Findings findings;
   for (const CopyGroup& copies : analysis.copies) {
@@ -55,7 +55,7 @@ const Rule kRepeatedCopy{
         "The link to the host is tens of times slower than device memory, and the device computes nothing meanwhile.",
     .fix = "Move unchanging data once. For offloading, prefetch on a second stream, or offload less.",
     .silent = "Copies that run beside compute, copies within the device, and a training loop's batches.",
-    .find = find,
+    .find = find_repeated_copy,
 };
 
 }  // namespace hotstep::rules

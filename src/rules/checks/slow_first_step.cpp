@@ -6,7 +6,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_slow_first_step(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const StepTimes& steps = analysis.steps;
   if (!steps.first_differs || evidence.verdict.bound == Bound::kUnknown) return {};
@@ -45,7 +45,7 @@ const Rule kSlowFirstStep{
     .silent =
         "A first step that compile-in-window or cold-start explains, and one that only shows host work which later "
         "steps hide.",
-    .find = find,
+    .find = find_slow_first_step,
 };
 
 }  // namespace hotstep::rules

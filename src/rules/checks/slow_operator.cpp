@@ -13,7 +13,7 @@ constexpr double kFarBelowPct = 20;
 constexpr double kWithinReachPct = 50;
 // A shorter kernel cannot fill a device, and is small-kernels' to report.
 constexpr Nanos kShortestCall = 50 * kMicrosecond;
-constexpr std::size_t kMostFindings = 5;
+constexpr std::size_t kMostSlowOperators = 5;
 
 std::string_view fix_for(const OperatorRate& rate) {
   switch (rate.kind) {
@@ -28,12 +28,12 @@ std::string_view fix_for(const OperatorRate& rate) {
   }
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_slow_operator(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const std::vector<OperatorRate>& rates = evidence.analysis.efficiency.operators;
   Findings findings;
-  for (std::size_t at = 0; at < rates.size() && findings.size() < kMostFindings && evidence.share(rates[at].time) >= 1;
-       ++at) {
+  for (std::size_t at = 0;
+       at < rates.size() && findings.size() < kMostSlowOperators && evidence.share(rates[at].time) >= 1; ++at) {
     const OperatorRate& rate = rates[at];
     const double share = rate.peak_pct.value_or(100);
     if (share >= kFarBelowPct || share <= 0 || rate.kernels.empty() ||
@@ -68,7 +68,7 @@ const Rule kSlowOperator{
     .why = "The kernel suits the shapes or the layout badly, so the device is busy without doing much.",
     .fix = "Change the layout, pad the sizes, or choose another kernel. The saving is for reaching half of the peak.",
     .silent = "Calls under 50 us, and operators whose speed-up would save under 1% of the run.",
-    .find = find,
+    .find = find_slow_operator,
 };
 
 }  // namespace hotstep::rules

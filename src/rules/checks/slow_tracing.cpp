@@ -9,11 +9,11 @@ namespace hotstep::rules {
 namespace {
 
 constexpr double kLeastSeconds = 5;
-constexpr double kLeastSharePct = 30;
+constexpr double kLeastTracingPct = 30;
 
-Findings find(const CompileAnalysis& analysis) {
+Findings find_slow_tracing(const CompileAnalysis& analysis) {
   const double dynamo = analysis.phase(CompilePhase::kDynamo);
-  if (dynamo < kLeastSeconds || percent(dynamo, analysis.total.value_or(0)) < kLeastSharePct) return {};
+  if (dynamo < kLeastSeconds || percent(dynamo, analysis.total.value_or(0)) < kLeastTracingPct) return {};
   Finding finding = compile_finding(analysis, dynamo);
   finding.title =
       fmt::format("Dynamo's tracing takes {} of the compile", format_percent(percent(dynamo, *analysis.total)));
@@ -38,7 +38,7 @@ const Rule kSlowTracing{
     .why = "Dynamo interprets every bytecode of every call, and no cache keeps the result.",
     .fix = "Trace less: compile repeated blocks once, and keep Python loops and bookkeeping out of the compiled code.",
     .silent = "Compiles whose time lies in the backend.",
-    .find_in_compile = find,
+    .find_in_compile = find_slow_tracing,
 };
 
 }  // namespace hotstep::rules

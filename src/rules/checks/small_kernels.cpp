@@ -19,7 +19,7 @@ bool resists_fusion(std::string_view kernel) {
                        "attention", "attn", "matmul", "addmm", "multi_tensor"});
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_small_kernels(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const Analysis& analysis = evidence.analysis;
   if (!analysis.has_launches() || evidence.observed_by(kLaunchBound.id) > 0) return {};
@@ -72,7 +72,7 @@ const Rule kSmallKernels{
     .fix = "Use torch.compile on this code, or a fused operator.",
     .silent =
         "Kernels that are compiled or in a graph, matrix products and attention, and runs that launch-bound covers.",
-    .find = find,
+    .find = find_small_kernels,
 };
 
 }  // namespace hotstep::rules

@@ -4,7 +4,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const CompileAnalysis& analysis) { return recompile_findings(analysis, true); }
+Findings find_static_shapes(const CompileAnalysis& analysis) { return recompile_findings(analysis, true); }
 
 }  // namespace
 
@@ -17,7 +17,7 @@ const Rule kStaticShapes{
         "Mark the dimension as dynamic before the first call, or compile with dynamic=True. Kernels for dynamic sizes "
         "can be slower, so measure both.",
     .silent = "Recompiles for any other guard.",
-    .find_in_compile = find,
+    .find_in_compile = find_static_shapes,
 };
 
 }  // namespace hotstep::rules

@@ -5,13 +5,13 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const Evidence& evidence) {
+Findings find_sync_in_loop(const Evidence& evidence) {
   Findings findings;
   for (const SyncSite& site : sync_sites(evidence, true)) findings.push_back(sync_finding(evidence, site));
   return findings;
 }
 
-Findings find_in_audit(const AuditSummary& summary) {
+Findings audit_sync_in_loop(const AuditSummary& summary) {
   Findings findings;
   for (const AuditedLine& line : summary.syncs) {
     if (line.first().in_loop && !line.first().allowed) findings.push_back(finding_on(summary, line));
@@ -36,8 +36,8 @@ const Rule kSyncInLoop{
     .silent =
         "The same operators on host tensors, non-blocking copies, waits between streams, and the profiler's closing "
         "sync.",
-    .find = find,
-    .find_in_audit = find_in_audit,
+    .find = find_sync_in_loop,
+    .find_in_audit = audit_sync_in_loop,
 };
 
 }  // namespace hotstep::rules

@@ -38,7 +38,7 @@ bool call_goes_on(const Analysis& analysis, Nanos time) {
   return !vae.empty() && vae.front().start < next_step && !analysis.landmarks.new_call_in({time, vae.front().start});
 }
 
-Findings find(const Evidence& evidence) {
+Findings find_sync_outside_loop(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const NextKernel next_kernel(evidence);
   Findings findings;
@@ -63,7 +63,7 @@ Findings find(const Evidence& evidence) {
 }
 
 // Moving weights, inputs and results is what a program does outside its loop.
-Findings find_in_audit(const AuditSummary& summary) {
+Findings audit_sync_outside_loop(const AuditSummary& summary) {
   using enum SyncPattern;
   Findings findings;
   for (const AuditedLine& line : summary.syncs) {
@@ -89,8 +89,8 @@ const Rule kSyncOutsideLoop{
     .silent =
         "A wait that fetches a result, and an upload or explicit synchronize that is worth under 0.5% of the run. In "
         "an audit, any plain read or copy: it is listed, but is no finding.",
-    .find = find,
-    .find_in_audit = find_in_audit,
+    .find = find_sync_outside_loop,
+    .find_in_audit = audit_sync_outside_loop,
 };
 
 }  // namespace hotstep::rules

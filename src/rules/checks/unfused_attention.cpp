@@ -7,7 +7,7 @@
 namespace hotstep::rules {
 namespace {
 
-Findings find(const OperatorProfile& profile) {
+Findings find_unfused_attention(const OperatorProfile& profile) {
   const ProfileRow softmax = profile.row("aten::_softmax");
   const ProfileRow einsum = profile.row("aten::einsum");
   const ProfileRow bmm = profile.row("aten::bmm");
@@ -41,7 +41,7 @@ const Rule kUnfusedAttention{
     .why = "The whole matrix of scores is written to memory and read back, which a fused kernel avoids.",
     .fix = "Use torch.nn.functional.scaled_dot_product_attention.",
     .silent = "A softmax with no products beside it, and runs that already call the fused operator.",
-    .find_in_profile = find,
+    .find_in_profile = find_unfused_attention,
 };
 
 }  // namespace hotstep::rules
