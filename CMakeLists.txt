@@ -20,9 +20,6 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-# -O3 builds more slowly.
-string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-
 include(cmake/dependencies.cmake)
 
 # Aggregates here rely on default member initializers, which GCC's warning does not allow for.

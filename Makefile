@@ -74,6 +74,7 @@ fuzz-briefly: sanitized-build
 bench: build build/peers/ready
 	$(BIN)/cmake --build build/release --target floor
 	$(BIN)/python bench/speed.py $(TRACE) $(BENCH_FLAGS)
+	$(BIN)/python bench/scaling.py
 	$(BIN)/python bench/table.py
 	$(BIN)/python bench/compile_log.py
 	$(BIN)/python bench/recording.py

@@ -1,6 +1,7 @@
-"""Writes a large trace in the profiler's own layout, by repeating one simulated pipeline call."""
+"""Writes a large trace by repeating one simulated run."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from simulation import Event, Run
@@ -24,12 +25,12 @@ def simulate_block(run: Run, index: int) -> None:
                 )
 
 
-def simulate_call() -> Run:
+def simulate_call(blocks: int = BLOCKS) -> Run:
     run = Run()
     with run.frame("diffusers/pipelines/pipeline_demo.py(200): __call__"):
         for _ in range(8):
             with run.frame("nn.Module: DemoTransformer2DModel_0"):
-                for index in range(BLOCKS):
+                for index in range(blocks):
                     simulate_block(run, index)
             with run.frame("diffusers/schedulers/scheduling_demo.py(120): step"):
                 run.item()
@@ -37,33 +38,79 @@ def simulate_call() -> Run:
     return run.finish()
 
 
-def templates(event: Event) -> list[str]:
-    """The event and its flow, as text with `@t` for the time and `@c` for the correlation id."""
+def simulate_graphs() -> Run:
+    """Nearly all kernels."""
+    run = Run(stacks=False)
+    for step in range(4):
+        with run.label(f"ProfilerStep#{step}"):
+            run.launch_graph([5 + index % 40 for index in range(5000)])
+            run.item()
+    return run.finish()
+
+
+def simulate_training(steps: int = 4, blocks: int = 200) -> Run:
+    run = Run()
+    with run.frame("train.py(1): <module>"):
+        for step in range(steps):
+            with run.label(f"ProfilerStep#{step}"):
+                for index in range(blocks):
+                    simulate_block(run, index)
+                    if index % 10 == 0:
+                        run.launch("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 50)
+                with run.frame("train.py(30): log"):
+                    run.item()
+                    run.work(300)
+    return run.finish()
+
+
+def simulate_short_steps() -> Run:
+    return simulate_training(steps=100, blocks=1)
+
+
+def as_exported(event: Event) -> str:
+    lines = [
+        json.dumps({key: value for key, value in event.items() if (key in ("ts", "dur")) == timed and key != "args"})
+        for timed in (False, True)
+    ]
+    args = f',\n    "args": {{\n      {json.dumps(event["args"])[1:-1]}\n    }}' if "args" in event else ""
+    return f"  {{\n    {lines[0][1:-1]},\n    {lines[1][1:-1]}{args}\n  }}"
+
+
+LAYOUTS: dict[str, tuple[Callable[[Event], str], str]] = {
+    "exported": (as_exported, ",\n"),
+    "compact": (json.dumps, ", "),
+    "indented": (lambda event: json.dumps(event, indent=2), ",\n"),
+}
+
+
+def in_full(event: Event) -> list[Event]:
+    """The event with the profiler's other arguments, and its flow. `@t` is the time, and `@c` the correlation id."""
     args = dict(event["args"])
     if event["cat"] == "python_function":
         args |= {"Python parent id": 1041, "Python id": 1042, "Ev Idx": 1043}
-    if "correlation" in args:
-        args |= {"External id": "@c", "correlation": "@c"}
-    head = json.dumps({key: event[key] for key in ("ph", "cat", "name", "pid", "tid")})[1:-1]
-    body = json.dumps(args)[1:-1].replace('"@c"', "@c")
-    texts = [f'  {{\n    {head},\n    "ts": @t, "dur": {event["dur"]:.3f},\n    "args": {{\n      {body}\n    }}\n  }}']
-    if "correlation" in args:
-        flow = f'"ph": "f", "id": @c, "pid": {event["pid"]}, "tid": {event["tid"]}, "ts": @t'
-        texts.append(f'  {{\n    {flow},\n    "cat": "ac2g", "name": "ac2g", "bp": "e"\n  }}')
-    return texts
+    if "correlation" not in args:
+        return [event | {"ts": "@t", "args": args}]
+    flow = {"ph": "f", "id": "@c", "pid": event["pid"], "tid": event["tid"], "ts": "@t", "cat": "ac2g", "name": "ac2g"}
+    return [event | {"ts": "@t", "args": args | {"External id": "@c", "correlation": "@c"}}, flow | {"bp": "e"}]
 
 
-def write(path: Path, size: int) -> None:
-    run = simulate_call()
+def write(path: Path, size: int, run: Run | None = None, layout: str = "exported") -> None:
+    run = run or simulate_call()
+    render, comma = LAYOUTS[layout]
     rows = [
-        (text, event["ts"], event["args"].get("correlation", 0)) for event in run.events for text in templates(event)
+        (render(one), event["ts"], event["args"].get("correlation", 0))
+        for event in run.events
+        for one in in_full(event)
     ]
     with path.open("w") as file:
-        file.write('{"schemaVersion": 1, "distributedInfo": {"rank": 0}, "traceEvents": [\n')
+        file.write('{"schemaVersion": 1, "traceEvents": [\n')
         copy = 0
         while file.tell() < size:
             later, higher = copy * (run.now + 100), copy * len(rows)
-            texts = (text.replace("@t", f"{ts + later:.3f}").replace("@c", str(id_ + higher)) for text, ts, id_ in rows)
-            file.write((",\n" if copy else "") + ",\n".join(texts))
+            texts = (
+                text.replace('"@t"', f"{start + later:.3f}").replace('"@c"', str(number + higher))
+                for text, start, number in rows
+            )
+            file.write((comma if copy else "") + comma.join(texts))
             copy += 1
         file.write("\n]}\n")

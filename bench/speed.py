@@ -3,11 +3,10 @@
 import argparse
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import big_trace
-from timing import HOTSTEP, ROOT, ROUNDS, SCRATCH, Cost, measure
+from timing import FLOOR, HOTSTEP, ROOT, ROUNDS, SCRATCH, Cost, in_turns, made_once, measure
 
 
 def with_one_bad_event(trace: Path) -> Path | None:
@@ -43,31 +42,25 @@ def main() -> None:
     options = parser.parse_args()
 
     SCRATCH.mkdir(parents=True, exist_ok=True)
-    trace = options.trace or SCRATCH / f"simulated_{options.megabytes}mb.json"
-    if not options.trace and not trace.exists():
-        draft = SCRATCH / "draft.json"
-        big_trace.write(draft, options.megabytes * 1_000_000)
-        draft.rename(trace)
+    size = options.megabytes * 1_000_000
+    trace = options.trace or made_once(f"simulated_{options.megabytes}mb.json", lambda to: big_trace.write(to, size))
     print(f"{trace.name}: {trace.stat().st_size / 1e6:,.0f} MB, {os.cpu_count()} cores, best of {ROUNDS} rounds")
 
     commands: dict[str, list[str | Path]] = {
-        "parse-only pass (the floor)": [ROOT / "build/release/floor", trace],
+        "parse-only pass (the floor)": [FLOOR, trace],
         "hotstep report": [HOTSTEP, trace],
         "hotstep report, one thread": [HOTSTEP, trace, "--threads", "1"],
     }
+    commands["hotstep report, with its page"] = [HOTSTEP, trace, "--html", SCRATCH / "page.html"]
     if damaged := with_one_bad_event(trace):
         commands["hotstep report, one bad event"] = [HOTSTEP, damaged]
-    # Taking turns spreads the machine's drift over all of them.
-    rounds = [{name: measure(command) for name, command in commands.items()} for _ in range(ROUNDS)]
-    costs = {name: min(filter(None, (one[name] for one in rounds)), default=None) for name in commands}
+    costs: dict[str, Cost | None] = {**in_turns(commands)}
     if damaged:
         damaged.unlink()
     if not options.no_peer:
         peer = [ROOT / "build/peers/bin/python", ROOT / "bench/peer_hta.py", trace]
         costs["Holistic Trace Analysis, once"] = measure([*peer])
     print_table(costs)
-    if costs["hotstep report"] is None:
-        sys.exit("hotstep could not read the trace")
 
 
 if __name__ == "__main__":

@@ -137,10 +137,11 @@ std::string summary_of(const Ranks& all) {
 
 }  // namespace
 
-Ranks merge_ranks(const std::vector<std::string>& summaries) {
+Ranks merge_ranks(std::vector<std::string> summaries) {
   Ranks all;
   std::vector<Rank> read;
-  for (const std::string& summary : summaries) {
+  for (std::string& held : summaries) {
+    const std::string summary = std::move(held);  // Freed as it is read.
     if (const std::string error = text_of(member(summary, "error")); error.empty()) {
       read.push_back(read_summary(summary));
     } else {

@@ -50,6 +50,6 @@ struct Ranks {
   std::vector<std::string> left_out;  // Paths: other cycles, and traces with no rank.
 };
 
-[[nodiscard]] Ranks merge_ranks(const std::vector<std::string>& summaries);
+[[nodiscard]] Ranks merge_ranks(std::vector<std::string> summaries);
 
 }  // namespace hotstep

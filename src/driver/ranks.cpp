@@ -47,8 +47,7 @@ void Inputs::add_ranks(Dossier& dossier) {
     parallel_for(several_.size(), at_once,
                  [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
   }
-  Ranks all = merge_ranks(summaries);
-  summaries = {};
+  Ranks all = merge_ranks(std::move(summaries));
   if (all.ranks.empty() || (options_.strict && !all.warnings.empty())) {
     const std::string& message = all.warnings.at(0).message;
     throw Error(fmt::format("{}{}", all.ranks.empty() ? "no trace could be read; " : "--strict refuses this: ",

@@ -32,7 +32,9 @@ std::string rank_summary(const Report& report, const std::string& path) {
     write_findings(json, report.findings, &report);
     write_trace_section(json, report);
   });
-  return json.finish();
+  std::string summary = json.finish();
+  summary.shrink_to_fit();
+  return summary;
 }
 
 std::string failed_rank_summary(std::string_view error, const std::string& path) {
@@ -66,7 +68,7 @@ void write_ranks(JsonWriter& json, const Ranks& all) {
       json.field("count", one.count);
       json.field("waiting_us", Micros{one.waiting});
       json.field("transfer_us", Micros{one.transfer});
-      json.field("last_rank", one.last_rank);
+      json.field_if(one.waiting > 0, "last_rank", one.last_rank);
     });
   });
 }
@@ -85,12 +87,15 @@ void write_ranks(Page& page, const Ranks& all) {
   Table collectives{"wwrrrr", {"Collective", "group", "matched", "transfer", "waiting", "mostly for rank"}};
   for (const MatchedCollective& one : first(all.collectives, page.rows(6, 100)))
     collectives.rows.push_back({one.name, one.group, format_count(one.count), format_time(one.transfer),
-                                format_time(one.waiting), std::to_string(one.last_rank)});
+                                format_time(one.waiting), one.waiting > 0 ? std::to_string(one.last_rank) : ""});
   page.table(collectives, all.collectives.size());
   Table steps{"lrr", {"Step", "straggler", "lag"}};
-  for (const Straggler& one : first(all.stragglers, page.rows(6, 200)))
+  std::vector<Straggler> worst = all.stragglers;
+  std::erase_if(worst, [](const Straggler& one) { return one.lag == 0; });
+  std::ranges::stable_sort(worst, std::greater{}, &Straggler::lag);
+  for (const Straggler& one : first(worst, page.rows(6, 200)))
     steps.rows.push_back({std::to_string(one.step), fmt::format("rank {}", one.rank), format_time(one.lag)});
-  page.table(steps, all.stragglers.size());
+  page.table(steps, worst.size());
   page.gap();
   for (const std::string& note : all.notes) page.paragraph("", {note, Tone::kFaint});
 }

@@ -24,18 +24,20 @@ Nanos Schedule::duration_of(const Node& node) const {
 Schedule::Cause Schedule::cause_of(const Node& node) const {
   Cause cause{end_of(node.previous) + (known(node.thread) ? scenario_.pace[node.thread].duration_of(node.work) : 0)};
   for (const Edge& edge : graph_.edges_to(node)) {
-    const std::optional<Nanos> time = arrival(node, edge);
-    if (time && *time > cause.ready) cause = {*time, &edge};
+    if (is_cut(node, edge)) continue;
+    if (const Nanos time = arrival(edge); time > cause.ready) cause = {time, &edge};
   }
   return cause;
 }
 
-std::optional<Nanos> Schedule::arrival(const Node& node, const Edge& edge) const {
-  const Nanos from = ends_[edge.from];
-  if (edge.kind == EdgeKind::kWait && scenario_.has(node.call, Scenario::kNoWait)) return std::nullopt;
-  if (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph)) return std::nullopt;
-  if (edge.kind == EdgeKind::kOverlap) return from - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
-  return from + edge.delay;
+inline bool Schedule::is_cut(const Node& node, const Edge& edge) const {
+  return (edge.kind == EdgeKind::kWait && scenario_.has(node.call, Scenario::kNoWait)) ||
+         (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph));
+}
+
+inline Nanos Schedule::arrival(const Edge& edge) const {
+  if (edge.kind != EdgeKind::kOverlap) return ends_[edge.from] + edge.delay;
+  return ends_[edge.from] - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
 }
 
 }  // namespace hotstep::replay

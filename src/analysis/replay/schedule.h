@@ -22,7 +22,8 @@ class Schedule {
   [[nodiscard]] Nanos wall() const { return ends_.back(); }
 
  private:
-  [[nodiscard]] std::optional<Nanos> arrival(const Node& node, const Edge& edge) const;
+  [[nodiscard]] bool is_cut(const Node& node, const Edge& edge) const;
+  [[nodiscard]] Nanos arrival(const Edge& edge) const;
 
   const Trace& trace_;
   const Graph& graph_;
