@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.28)
 
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
@@ -6,6 +6,7 @@ project(hotstep VERSION ${version} LANGUAGES C CXX)
 
 option(HOTSTEP_DEVELOP "Build the tests and the benchmark's floor, and make warnings errors" OFF)
 option(HOTSTEP_SANITIZE "Build with ASan and UBSan; with Clang, the fuzz targets too" OFF)
+option(HOTSTEP_SYSTEM_LIBRARIES "Use the libraries that are installed, and fetch only the rest" ON)
 option(HOTSTEP_UNITY "Compile each folder as one unit" ON)
 option(HOTSTEP_USE_ISAL "Inflate with ISA-L where it is installed" ON)
 

@@ -1,6 +1,7 @@
 # Every target sets up what it needs. docs/development.md describes them.
 PYTHON ?= python3
 FUZZ_SECONDS ?= 300
+DIST ?= dist
 JOBS := $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(CURDIR)/.venv/bin
@@ -10,17 +11,22 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 CACHED = $(if $(shell command -v ccache),ccache)
+PIP_BUILD = . --quiet --no-build-isolation --no-deps -Cbuild-dir=build/release -Cbuild.targets=hotstep \
+	-Ccmake.define.HOTSTEP_DEVELOP=ON -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=$(CACHED)
 # Looked up by the shell, since the recipe may only just have installed it.
 CLANG = $$(command -v clang++-16 || echo clang++)
+PYTEST = $(BIN)/pytest -q -n $(JOBS) --dist worksteal
 CPP_FILES := $(shell find include src tests bench fuzz -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test lint format sanitize sanitized-build fuzz fuzz-briefly bench clean
+.PHONY: build wheel demo test install-check arm lint format sanitize sanitized-build fuzz fuzz-briefly bench clean
 
 build: .venv/ready
 	@scripts/system-packages.sh build
 	@echo "Building hotstep (a few minutes the first time)"
-	@$(BIN)/pip install --quiet --no-build-isolation --no-deps --force-reinstall . -Cbuild-dir=build/release \
-		-Ccmake.define.HOTSTEP_DEVELOP=ON -Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=$(CACHED) -Cbuild.targets=hotstep
+	@$(BIN)/pip install --force-reinstall $(PIP_BUILD)
+
+wheel: build
+	$(BIN)/pip wheel --wheel-dir $(DIST) $(PIP_BUILD)
 
 .venv/ready: requirements-dev.txt
 	@scripts/system-packages.sh build
@@ -36,7 +42,21 @@ test: build
 	$(BIN)/cmake --build build/release --target hotstep_tests
 	build/release/hotstep_tests --gtest_brief=1
 	@scripts/system-packages.sh browser
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal
+	$(PYTEST)
+
+install-check: build
+	$(BIN)/pytest -q -m install
+
+arm: build build/arm-libraries/ready
+	@scripts/system-packages.sh arm
+	$(BIN)/cmake -S . -B build/arm -G Ninja --log-level=WARNING --toolchain cmake/arm64.cmake -DHOTSTEP_DEVELOP=ON
+	$(BIN)/cmake --build build/arm --target hotstep hotstep_tests
+	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/hotstep_tests --gtest_brief=1
+	HOTSTEP=scripts/arm-hotstep.sh $(PYTEST) -m 'not release_only'
+
+build/arm-libraries/ready:
+	scripts/arm-libraries.sh $(@D)
+	@touch $@
 
 lint: build
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
@@ -61,9 +81,9 @@ sanitized-build: .venv/ready
 		-DCMAKE_CXX_COMPILER_LAUNCHER=$(CACHED) -DHOTSTEP_DEVELOP=ON -DHOTSTEP_SANITIZE=ON -DHOTSTEP_USE_ISAL=OFF
 	$(BIN)/cmake --build build/sanitized
 
-sanitize: sanitized-build
+sanitize: build sanitized-build
 	build/sanitized/hotstep_tests --gtest_brief=1
-	HOTSTEP=build/sanitized/hotstep $(BIN)/pytest -q -m 'not release_only'
+	HOTSTEP=build/sanitized/hotstep $(PYTEST) -m 'not release_only'
 
 fuzz: sanitized-build
 	$(BIN)/python fuzz/run.py build/sanitized -max_total_time=$(FUZZ_SECONDS)

@@ -13,7 +13,7 @@ import torch
 from timing import HOTSTEP, best_of
 from tiny_pipeline import build_pipeline, generate
 
-STEPS = 70
+STEPS = 90
 KEY = "self_cpu_time_total"
 
 

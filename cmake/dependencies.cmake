@@ -2,7 +2,7 @@
 include(FetchContent)
 
 function(fetch name repository tag)
-  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM ${ARGN})
+  FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM EXCLUDE_FROM_ALL ${ARGN})
   set(BUILD_SHARED_LIBS OFF)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
   FetchContent_MakeAvailable(${name})
@@ -11,6 +11,13 @@ function(fetch name repository tag)
 endfunction()
 
 find_package(Threads REQUIRED)
+
+if(NOT HOTSTEP_SYSTEM_LIBRARIES)
+  set(CMAKE_FIND_ROOT_PATH ${PROJECT_BINARY_DIR}/nowhere)
+  foreach(kind LIBRARY INCLUDE PACKAGE)
+    set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
+  endforeach()
+endif()
 
 find_package(simdjson CONFIG QUIET)
 if(NOT simdjson_FOUND OR simdjson_VERSION VERSION_LESS 3)

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the Debian packages that are missing: `system-packages.sh GROUP`, which is build, clang, browser or node.
+# Installs the Debian packages that are missing: `system-packages.sh GROUP`, which is build, clang, arm, browser or node.
 # Elsewhere it does nothing, and CMake fetches the libraries that it cannot find.
 set -eu
 command -v dpkg-query >/dev/null || exit 0
@@ -15,6 +15,9 @@ clang)
   # The default Clang of Debian 12 is too old for the ranges of its own libstdc++.
   if grep -qs '^12' /etc/debian_version; then wanted="clang-16 libclang-rt-16-dev"; else wanted="clang libclang-rt-dev"; fi
   ;;
+arm)
+  wanted="g++-aarch64-linux-gnu qemu-user"
+  ;;
 browser)
   wanted="chromium fonts-inter fonts-dejavu-core"
   ;;
@@ -23,7 +26,7 @@ node)
   wanted="npm"
   ;;
 *)
-  echo "usage: $0 build|clang|browser|node" >&2
+  echo "usage: $0 build|clang|arm|browser|node" >&2
   exit 2
   ;;
 esac

@@ -1,9 +1,11 @@
 import json
+from contextlib import ExitStack
 
 import logs
 import pytest
 from folders import facts, write_run
-from programs import blocks, both, busy, calls, peek, pipeline, training
+from programs import blocks, both, busy, calls, peek, pipeline, pipeline_call, training
+from simulation import Run
 
 FAULT = both(peek(), busy("app.py(9): walk", 3000))
 
@@ -74,6 +76,33 @@ def test_lines_addresses_hashes_and_vendors_do_not_matter(diff):
     assert (rules(result, "fixed"), rules(result, "new")) == ([], [])
     assert "sync-in-loop" in rules(result, "remaining")
     assert all(abs(change_of(part)) < 1 for part in result["changes"])
+
+
+@pytest.mark.parametrize(
+    ("early", "late"), [(["a.py(1): main"], ["b.py(1): main"]), ([], ["w.py(1): outer", "w.py(5): inner"])]
+)
+def test_a_renamed_script_or_a_new_wrapper_hides_nothing(diff, early, late):
+    def run(frames, walk):
+        run = Run()
+        with ExitStack() as stack:
+            for frame in frames:
+                stack.enter_context(run.frame(frame))
+            own = peek(f"{(frames or late)[0].partition('(')[0]}(7): peek", then=9000)
+            pipeline_call(run, tail=both(own, busy("lib.py(9): walk", walk)))
+        return run.finish()
+
+    result = diff(run(early, 3000), run(late, 1000))
+    assert [part["name"] for part in result["changes"] if abs(change_of(part)) > 100] == ["waiting for walk (lib.py)"]
+    assert (rules(result, "fixed"), rules(result, "new")) == ([], [])
+
+
+def test_work_that_slips_under_a_threshold_is_not_fixed(hotstep, diff):
+    def run(time):
+        return pipeline(tail=busy("a.py(1): walk", time), model=lambda run, step: blocks(run, kernel=4000))
+
+    assert [len(hotstep.json(run(time))["findings"]) for time in (220, 180)] == [2, 1]
+    assert rules(diff(run(220), run(180)), "fixed") == []
+    assert rules(diff(run(220), run(20)), "fixed") == ["host-overhead"]
 
 
 def test_more_steps_are_no_slower_steps(diff):

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <map>
 #include <numeric>
 #include <set>
@@ -77,8 +78,11 @@ HostSpans find_spans(const SpanTable& table, const NameSet& names) {
   HostSpans found;
   if (names.empty()) return found;
   for (const ThreadId thread : table.of_thread.ids()) {
-    for (const SpanId id : table.of_thread[thread]) {
-      if (!names(table.name[id])) continue;
+    const StringId* const first = table.name.data();
+    const StringId* const last = first + table.of_thread[thread].last;
+    for (const StringId* at = first + table.of_thread[thread].first;
+         (at = std::find_if(at, last, std::cref(names))) != last; ++at) {
+      const auto id = id_at<SpanId>(static_cast<std::size_t>(at - first));
       if (!found.empty() && found.back().thread == thread && table.end[id] <= found.back().end) continue;
       found.push_back({table.interval(id), thread, table.name[id]});
     }

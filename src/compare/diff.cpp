@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <set>
 
 #include "base/error.h"
 #include "base/stats.h"
 #include "base/units.h"
+#include "compare/finding_changes.h"
 #include "compare/finding_key.h"
 #include "compare/saved.h"
 
@@ -15,11 +15,6 @@ namespace hotstep {
 namespace {
 
 using json::member;
-
-const Analysis* analysis_of(const Side& side) {
-  const RunResult* const run = side.dossier ? side.dossier->main_run() : nullptr;
-  return run != nullptr && run->analysis ? &*run->analysis : nullptr;
-}
 
 std::vector<MetricChange> compare_metrics(const Metrics& before, const Metrics& after) {
   std::vector<MetricChange> changes;
@@ -93,52 +88,6 @@ void find_parts(const Side& before, const Side& after, Diff& diff) {
   });
 }
 
-// Whether the input is of a kind in which this rule could have fired.
-bool could_show(std::string_view report, std::string_view id) {
-  const Rule& rule = **std::ranges::find(all_rules(), id, &Rule::id);
-  const auto has = [&](Words path) { return starts_with_any(saved::at(report, path), {"{", "["}); };
-  const auto recorded = [&](std::string_view section, std::string_view what) {
-    return saved::at(report, {section, "recorded", what}) == "true";
-  };
-  const bool has_device = saved::number_at(report, {"trace", "device", "ops"}) > 0;
-  if (id == "graph-break") return recorded("compile", "graph_breaks");
-  if (is_any(id, {"recompile", "static-shapes"})) return recorded("compile", "recompiles");
-  if (id == "memory-growth" || id == "slow-operator")
-    return recorded("trace", id == "memory-growth" ? "memory" : "shapes");
-  const bool needs_no_device = is_any(id, {"host-overhead", "input-pipeline", "compile-in-window", "slow-first-step"});
-  return (rule.find != nullptr && has({"trace"}) && (has_device || needs_no_device)) ||
-         (rule.find_in_audit != nullptr && has({"audit"})) || (rule.find_in_compile != nullptr && has({"compile"})) ||
-         (rule.find_in_profile != nullptr && (has({"tables"}) || (has({"trace"}) && !has_device)));
-}
-
-void compare_findings(const Side& before, const Side& after, Diff& diff) {
-  const auto has_stacks = [](const Side& side) { return saved::at(side.report, {"trace", "recorded", "stacks"}); };
-  const bool with_place = has_stacks(before) == has_stacks(after);
-  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
-  std::array<std::multiset<std::string>, 2> keys;
-  for (const std::size_t side : {0U, 1U}) {
-    std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
-    for (const Finding& one : findings.at(side)) keys.at(side).insert(key_of(one, with_place));
-  }
-  std::size_t unknown = 0;
-  for (const std::size_t side : {0U, 1U}) {
-    for (Finding& one : findings.at(side)) {
-      std::multiset<std::string>& others = keys.at(1 - side);
-      // Without stacks, one finding stands for the sites of several.
-      const bool is_in_both =
-          with_place ? !others.extract(key_of(one, true)).empty() : others.contains(key_of(one, false));
-      if (is_in_both && side == 1) diff.remaining.push_back(one);
-      if (is_in_both) continue;
-      const bool is_known = could_show((side == 0 ? after : before).report, one.rule);
-      unknown += is_known ? 0 : 1;
-      if (is_known) (side == 0 ? diff.fixed : diff.added).push_back(std::move(one));
-    }
-  }
-  if (unknown > 0)
-    diff.notes.push_back(fmt::format("{} left out, since only one of the inputs could show such a thing.",
-                                     unknown == 1 ? "1 finding is" : counted(unknown, "finding") + " are"));
-}
-
 void gather_warnings(const Side& before, const Side& after, Diff& diff) {
   for (const Side* side : {&before, &after}) {
     for (Warning warning : saved::warnings_in(side->report)) {
@@ -199,6 +148,11 @@ std::string summary_of(const Diff& diff) {
 }
 
 }  // namespace
+
+const Analysis* analysis_of(const Side& side) {
+  const RunResult* const run = side.dossier ? side.dossier->main_run() : nullptr;
+  return run != nullptr && run->analysis ? &*run->analysis : nullptr;
+}
 
 std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after) {
   std::vector<Warning> warnings;

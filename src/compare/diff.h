@@ -39,6 +39,9 @@ struct Diff {
 [[nodiscard]] std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after);
 
 // Throws Error when the two have nothing to compare.
+// Null for a saved report, and without a trace.
+[[nodiscard]] const Analysis* analysis_of(const Side& side);
+
 [[nodiscard]] Diff make_diff(const Side& before, const Side& after);
 
 }  // namespace hotstep

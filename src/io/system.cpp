@@ -13,6 +13,9 @@
 
 #include "base/error.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
 #endif
@@ -69,6 +72,12 @@ unsigned usable_cores() {
   }
 #endif
   return std::max(1U, std::thread::hardware_concurrency());
+}
+
+void return_freed_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 bool is_regular_file(const std::string& path) {

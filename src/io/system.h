@@ -14,6 +14,8 @@ enum class Channel : std::uint8_t { kOutput, kError };
 [[nodiscard]] unsigned terminal_columns(Channel channel);
 [[nodiscard]] bool wants_colour(Channel channel);
 [[nodiscard]] unsigned usable_cores();
+// glibc keeps many small freed blocks, and then maps new memory for large ones.
+void return_freed_memory();
 
 // Replaces this process with the program `name` from the folder that this one is installed in.
 [[noreturn]] void exec_sibling(const std::string& name, std::vector<std::string> arguments);

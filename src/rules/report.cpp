@@ -71,7 +71,7 @@ void add_edits(replay::Edits& all, const Finding& finding) {
 }
 
 // Findings that are one cause are reported once, by the narrower rule.
-void drop_swept_up(Findings& findings, const replay::Model& model) {
+void drop_swept_up(Findings& findings, const replay::Model& model, unsigned threads) {
   if (std::ranges::none_of(findings, &Finding::sweeping)) return;
   replay::Edits narrow;
   Nanos largest = 0;
@@ -80,14 +80,19 @@ void drop_swept_up(Findings& findings, const replay::Model& model) {
     add_edits(narrow, finding);
     largest = std::max(largest, finding.prediction->saving);
   }
-  std::optional<Nanos> without;
-  std::erase_if(findings, [&](const Finding& finding) {
-    if (!finding.sweeping || !finding.prediction || 2 * largest < finding.prediction->saving) return false;
-    if (!without) without = model.predict(narrow).saving;
-    replay::Edits both = narrow;
-    add_edits(both, finding);
-    return 4 * (model.predict(both).saving - *without) < finding.prediction->saving;
-  });
+  // The first trial is the narrow edits alone, and each other adds one finding's.
+  std::vector<std::pair<Finding*, replay::Edits>> trials{{nullptr, narrow}};
+  for (Finding& finding : findings) {
+    if (finding.sweeping && finding.prediction && 2 * largest >= finding.prediction->saving)
+      add_edits(trials.emplace_back(&finding, narrow).second, finding);
+  }
+  if (trials.size() == 1) return;
+  std::vector<Nanos> savings(trials.size());
+  parallel_for(trials.size(), threads, [&](std::size_t at) { savings[at] = model.predict(trials[at].second).saving; });
+  for (std::size_t at = trials.size() - 1; at > 0; --at) {
+    if (4 * (savings[at] - savings.front()) < trials[at].first->prediction->saving)
+      findings.erase(findings.begin() + (trials[at].first - findings.data()));
+  }
 }
 
 void price(Report& report, const replay::Model& model, unsigned threads) {
@@ -102,7 +107,7 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
     if (!model.fidelity().is_poor() && finding.prediction->rests_on_unexplained_delay())
       finding.evidence += " " + doubt_about(*finding.prediction);
   });
-  drop_swept_up(report.findings, model);
+  drop_swept_up(report.findings, model, threads);
   rank(report.findings, report.analysis.trace.wall);
   for (const Finding& finding : report.findings) add_edits(summary.all_edits, finding);
   summary.combined = model.predict(summary.all_edits);

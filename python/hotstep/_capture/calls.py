@@ -97,6 +97,8 @@ class CallRecorder:
         if self._whole_script is not None:
             self._whole_script.stop(keep=False)
             self._whole_script = None
+            if self._options.with_stack:
+                say("recording stacks slowed the script down until its first call; pass --call N to avoid that")
         records = self._wanted in (None, self._calls) and self._recording.acquire(blocking=False)
         self._inside.call = True
         try:

@@ -36,7 +36,9 @@ void visit_nested(const Trace& trace, ThreadId thread, Frames frames, const std:
         std::ranges::min_element(heads, {}, [](const Nested& one) { return std::pair(one.start, -one.end); });
     Nested span = *head;
     const auto gives_way = [&](const Nested& top) {
-      return span.kind == SpanKind::kLabel && top.kind == SpanKind::kFrame && top.end < span.end;
+      if (top.end >= span.end) return false;
+      const bool overlaps_by_rounding = top.end - span.start <= std::min(kMicrosecond, span.end - top.end);
+      return overlaps_by_rounding || (span.kind == SpanKind::kLabel && top.kind == SpanKind::kFrame);
     };
     for (; !stack.empty() && (stack.back().end <= span.start || gives_way(stack.back())); stack.pop_back()) {
       stack.back().end = std::min(stack.back().end, span.start);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <sstream>
 
 #include "base/text.h"
 
@@ -78,8 +79,15 @@ std::optional<std::int64_t> to_integer(std::string_view token) {
 
 std::optional<double> to_number(std::string_view token) {
   double value = 0;
+#ifdef __cpp_lib_to_chars
   const auto [end, failure] = std::from_chars(token.data(), token.data() + token.size(), value);
   const bool is_whole = failure == std::errc{} && end == token.data() + token.size();
+#else  // Apple's library reads only integers that way.
+  std::istringstream stream{std::string(token)};
+  stream.imbue(std::locale::classic());
+  const bool is_whole = !token.starts_with('+') && token.find_first_not_of("0123456789+-.eE") == kNotFound &&
+                        stream >> value && stream.eof();
+#endif
   return is_whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 

@@ -8,6 +8,7 @@
 #include "import/kineto/boundaries.h"
 #include "import/kineto/pipeline.h"
 #include "io/sniff.h"
+#include "io/system.h"
 #include "io/unwrap.h"
 
 namespace hotstep::kineto {
@@ -69,7 +70,9 @@ Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
     rows.faults.note_at_byte(Fault::kCutShort, end.offset);
   }
   if (damage.corrupt || (damage.cut_short && end.closed)) rows.faults.note_at_byte(Fault::kDamagedArchive, end.offset);
-  return assemble(std::move(rows), metadata, !end.closed, options);
+  Trace trace = assemble(std::move(rows), metadata, !end.closed, options);
+  if (trace.events > 1'000'000) return_freed_memory();
+  return trace;
 }
 
 }  // namespace hotstep::kineto

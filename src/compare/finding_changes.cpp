@@ -1,0 +1,98 @@
+#include "compare/finding_changes.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "base/units.h"
+#include "compare/finding_key.h"
+#include "compare/saved.h"
+
+namespace hotstep {
+namespace {
+
+// Whether the input is of a kind in which this rule could have fired.
+bool could_show(std::string_view report, std::string_view id) {
+  const Rule& rule = **std::ranges::find(all_rules(), id, &Rule::id);
+  const auto has = [&](Words path) { return starts_with_any(saved::at(report, path), {"{", "["}); };
+  const auto recorded = [&](std::string_view section, std::string_view what) {
+    return saved::at(report, {section, "recorded", what}) == "true";
+  };
+  const bool has_device = saved::number_at(report, {"trace", "device", "ops"}) > 0;
+  if (id == "graph-break") return recorded("compile", "graph_breaks");
+  if (is_any(id, {"recompile", "static-shapes"})) return recorded("compile", "recompiles");
+  if (id == "memory-growth" || id == "slow-operator")
+    return recorded("trace", id == "memory-growth" ? "memory" : "shapes");
+  const bool needs_no_device = is_any(id, {"host-overhead", "input-pipeline", "compile-in-window", "slow-first-step"});
+  return (rule.find != nullptr && has({"trace"}) && (has_device || needs_no_device)) ||
+         (rule.find_in_audit != nullptr && has({"audit"})) || (rule.find_in_compile != nullptr && has({"compile"})) ||
+         (rule.find_in_profile != nullptr && (has({"tables"}) || (has({"trace"}) && !has_device)));
+}
+
+bool names_file(const Side& side, std::string_view path) {
+  return std::ranges::any_of(std::string_view("\"/\\"), [&](char lead) {
+    return contains(side.report, fmt::format("{}{}\"", lead, file_name(path)));
+  });
+}
+
+// Host work near the rule's threshold is reported in one run and not in the next, though nothing has changed.
+bool is_only_unreported(const Finding& finding, const Side& own, const Side& other) {
+  const Analysis* const here = analysis_of(own);
+  const Analysis* const there = analysis_of(other);
+  if (finding.rule != "host-overhead" || here == nullptr || there == nullptr) return false;
+  const auto identity = [](const Trace& trace, const IdleCode& code) {
+    const std::optional<SourceLine> site = site_of(trace, code.place);
+    const StringId name = code.names.empty() ? kNone<StringId> : code.names.front();
+    const bool is_frame = known(name) && !trace.names[name].function.empty();
+    return std::array{site ? site->function : "", steady_name(trace.text(code.place.label)),
+                      steady_name(is_frame ? trace.names[name].function : trace.text(name))};
+  };
+  const auto code = std::ranges::find_if(here->idle_code, [&](const IdleCode& one) {
+    return one.time == finding.observed && site_of(here->trace, one.place) == finding.site;
+  });
+  if (code == here->idle_code.end()) return false;
+  return std::ranges::any_of(there->idle_code, [&](const IdleCode& one) {
+    return one.time >= code->time / 2 && identity(there->trace, one) == identity(here->trace, *code);
+  });
+}
+
+}  // namespace
+
+void compare_findings(const Side& before, const Side& after, Diff& diff) {
+  const auto has_stacks = [](const Side& side) { return saved::at(side.report, {"trace", "recorded", "stacks"}); };
+  const bool with_place = has_stacks(before) == has_stacks(after);
+  const auto key = [&](Finding finding) {
+    // A file that one run lacks may be a renamed copy.
+    if (finding.site && !(names_file(before, finding.site->file) && names_file(after, finding.site->file)))
+      finding.site->file.clear();
+    return key_of(finding, with_place);
+  };
+  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
+  std::array<std::multiset<std::string>, 2> keys;
+  for (const std::size_t side : {0U, 1U}) {
+    std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
+    for (const Finding& one : findings.at(side)) keys.at(side).insert(key(one));
+  }
+  std::size_t unknown = 0;
+  for (const std::size_t side : {1U, 0U}) {
+    const Side& other = side == 0 ? after : before;
+    std::multiset<std::string>& others = keys.at(1 - side);
+    for (const Finding& one : findings.at(side)) {
+      // Without stacks, one finding stands for the sites of several.
+      if (with_place ? !others.extract(key(one)).empty() : others.contains(key(one))) {
+        if (side == 1) diff.remaining.push_back(one);
+      } else if (is_only_unreported(one, side == 0 ? before : after, other)) {
+        diff.remaining.push_back(one);
+      } else if (could_show(other.report, one.rule)) {
+        (side == 0 ? diff.fixed : diff.added).push_back(one);
+      } else {
+        ++unknown;
+      }
+    }
+  }
+  if (unknown > 0)
+    diff.notes.push_back(fmt::format("{} left out, since only one of the inputs could show such a thing.",
+                                     unknown == 1 ? "1 finding is" : counted(unknown, "finding") + " are"));
+}
+
+}  // namespace hotstep
