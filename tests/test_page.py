@@ -6,7 +6,7 @@ import shutil
 import logs
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from programs import blocks, both, calls, peek, pipeline
+from programs import blocks, both, calls, peek, pipeline, rank_run
 from simulation import Run
 
 pytestmark = pytest.mark.release_only
@@ -295,3 +295,32 @@ def test_a_diff_has_a_page(show, tmp_path):
     expect(page.locator("#fixed")).to_contain_text("sync-in-loop")
     expect(page.locator("#changes .diverging").first).to_contain_text("\N{MINUS SIGN}")
     assert "new" not in sections(page)
+
+
+def test_a_diff_page_does_not_call_a_loss_a_saving(show, tmp_path):
+    before = pipeline(tail=peek(then=3000)).write(tmp_path / "before.json")
+    page = show("diff", before, pipeline(model=lambda run, step: blocks(run, 60)).write(tmp_path / "after.json"))
+    expect(page.locator("#fixed .worth").first).to_contain_text("the run lost")
+    expect(page.locator("#metrics tr", has_text="idle share")).to_contain_text("points")
+
+
+def test_a_row_that_a_table_lacks_has_no_change(show, hotstep, tmp_path):
+    for name, rows in (("whole", 100), ("cut", 1)):
+        (tmp_path / name).write_text(hotstep.text("table", pipeline(), "--row-limit", rows))
+    changes = show("diff", tmp_path / "whole", tmp_path / "cut").locator("#changes")
+    pairs = list(zip(cells(changes, 3), cells(changes, 4), strict=True))
+    assert {change for after, change in pairs if after == "unknown"} == {"unknown"}
+
+
+def test_a_page_of_ranks_says_whose_figures_it_shows(show, tmp_path):
+    page = show(*(rank_run(rank).write(tmp_path / f"rank{rank}.json") for rank in range(4)))
+    expect(page.locator("#verdict")).to_contain_text("rank 2 is last")
+    expect(page.locator("#verdict")).to_contain_text("rank 0 alone")
+    assert cells(page.locator("#ranks table").first, 6) == ["15.0 ms", "15.0 ms", "0", "15.0 ms"]
+
+
+def test_charts_survive_a_tiny_window(show):
+    page = show(faulty())
+    page.set_viewport_size({"width": 1, "height": 1})
+    pixels(page.locator("#timeline canvas"))
+    pixels(page.locator("#timeline canvas"))

@@ -44,7 +44,7 @@ class Frame {
 
   /** @param {number} width @param {number} height */
   constructor(width, height) {
-    this.right = width - 12;
+    this.right = Math.max(this.left + 1, width - 12);
     this.bottom = height - 28;
   }
 

@@ -5,6 +5,15 @@ function formatMetric(metric, value) {
   return (formats[metric.unit] ?? formatNumber)(value);
 }
 
+/** A share changes by points. @param {Json} metric */
+function formatChange({ unit, before, after, change_pct: pct }) {
+  if (before == null || after == null) return UNKNOWN;
+  if (before === after) return "same";
+  if (unit === "pct") return formatSigned(after - before, (points) => `${points.toFixed(1)} points`);
+  if (pct == null) return formatSigned(after - before, (size) => formatMetric({ unit }, size));
+  return formatSigned(pct, formatPercent);
+}
+
 /** @param {Json[]} metrics */
 function metricsTable(metrics) {
   /** @param {string} title @param {string} key */
@@ -13,29 +22,27 @@ function metricsTable(metrics) {
     column("Metric", "title"),
     side("Before", "before"),
     side("After", "after"),
-    column("Change", "change_pct", { format: (pct) => formatSigned(pct, formatPercent) }),
+    column("Change", "change_pct", { format: formatPercent, cell: formatChange }),
     column("Within noise", (row) => yesOrNo(row.within_noise)),
   ]);
 }
 
-/** A missing time means that the other run has no such work. @param {Json[]} changes */
+/** A missing time is unknown: a pasted table may have been cut off before that row. @param {Json[]} changes */
 function changesTable(changes) {
   /** @param {Json} row */
-  const change = (row) => (row.after_us ?? 0) - (row.before_us ?? 0);
-  const most = largest(changes.map((row) => Math.abs(change(row))));
+  const change = (row) => (row.after_us == null || row.before_us == null ? null : row.after_us - row.before_us);
+  const most = largest(changes.map((row) => Math.abs(change(row) ?? 0)));
   /** @param {Json} row */
   const cell = (row) => {
-    const less = meter([{ name: "less", value: -change(row), colour: "blue" }], most);
+    const less = meter([{ name: "less", value: -(change(row) ?? 0), colour: "blue" }], most);
     const more = meter([{ name: "more", value: change(row), colour: "orange" }], most);
     return el("div", "with-bar diverging", less, more, el("span", {}, formatSigned(change(row), formatTime)));
   };
-  /** @param {Maybe<number>} time */
-  const format = (time) => (time == null ? "–" : formatTime(time));
   return table(changes, [
     codeColumn("Name", "name"),
-    column("Before", "before_us", { format }),
-    column("After", "after_us", { format }),
-    column("Change", change, { format, cell }),
+    timeColumn("Before", "before_us"),
+    timeColumn("After", "after_us"),
+    column("Change", change, { format: formatTime, cell }),
   ]);
 }
 
@@ -47,9 +54,7 @@ function diffSections(diff) {
     ["New", formatNumber(added.length)],
     ["Remaining", formatNumber(remaining.length)],
   ]);
-  const whole = largest(
-    [...fixed, ...added, ...remaining].flatMap((one) => [one.saving_us ?? one.observed_us, one.measured_us]),
-  );
+  const whole = largest([...fixed, ...added, ...remaining].map((one) => one.saving_us ?? one.observed_us));
   return [
     headline(`${diff.before.name} → ${diff.after.name}`, diff.summary, counts, notes(diff.notes)),
     warningsBox(diff.warnings),

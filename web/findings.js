@@ -8,8 +8,10 @@ function findingWorth(finding, whole) {
     const bar = meter([{ name: text, value, colour }], whole);
     return el("div", "worth", el("b", {}, text), bar, el("small", {}, remark));
   };
-  if (measured != null)
-    return worth(measured, "accent", `Saved ${formatTime(measured)}`, `predicted: ${formatTime(saving)}`);
+  if (measured != null && saving != null) {
+    const outcome = `the run ${measured < 0 ? "lost" : "saved"} ${formatTime(Math.abs(measured))}`;
+    return worth(saving, "accent", `Predicted ${formatTime(saving)}`, outcome);
+  }
   if (saving != null) {
     const share = finding.saving_pct > 0 ? `${formatPercent(finding.saving_pct)} of the run` : "";
     return worth(saving, "accent", saving > 0 ? `Saves ${formatTime(saving)}` : "Saves nothing", share);
@@ -66,7 +68,7 @@ function findingItem(finding, whole, open) {
  */
 function findingList(findings, wall = null, openerOf = () => null) {
   if (!findings?.length) return null;
-  const whole = wall ?? largest(findings.flatMap((one) => [one.saving_us ?? one.observed_us, one.measured_us]));
+  const whole = wall ?? largest(findings.map((one) => one.saving_us ?? one.observed_us));
   const items = findings.map((finding, at) => findingItem(finding, whole, openerOf(at)));
   const list = el("ol", {}, items.slice(0, FIRST_FINDINGS));
   const showAll = () => {

@@ -47,7 +47,8 @@ function formatPercent(pct) {
 /** @param {Maybe<number>} value @param {(value: number) => string} format */
 function formatSigned(value, format) {
   if (value == null) return UNKNOWN;
-  return `${["−", "", "+"][Math.sign(value) + 1]}${format(Math.abs(value))}`;
+  const size = format(Math.abs(value));
+  return size.startsWith("<") ? size : `${["−", "", "+"][Math.sign(value) + 1]}${size}`;
 }
 
 /** @param {Maybe<number>} part @param {Maybe<number>} whole */

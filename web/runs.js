@@ -43,15 +43,18 @@ function runsSection({ runs = [], comparisons = [] }) {
 
 /** @param {Json} report */
 function ranksSection({ ranks, across_ranks: across }) {
+  const communication = new Map(across?.communication.map((/** @type {Json} */ one) => [one.rank, one]));
   const each = table(ranks, [
     countColumn("Rank", "rank"),
     column("Verdict", (row) => row.verdict.kind),
     timeColumn("Wall", "wall_us"),
     timeColumn("Compute", (row) => row.device.compute_us, "blue"),
-    timeColumn("Exposed communication", (row) => row.device.exposed_communication_us, "pink"),
+    timeColumn("Exposed communication", (row) => communication.get(row.rank)?.exposed_us, "pink"),
+    timeColumn("Waiting for others", (row) => communication.get(row.rank)?.waiting_us),
     timeColumn("Idle", (row) => row.device.idle_us, "orange"),
   ]);
-  const stragglers = table(across?.stragglers, [
+  const lagging = across?.stragglers.filter((/** @type {Json} */ one) => one.lag_us > 0);
+  const stragglers = table(lagging, [
     countColumn("Step", "step"),
     countColumn("Last rank", "rank"),
     timeColumn("Lag", "lag_us", "orange"),
@@ -67,7 +70,7 @@ function ranksSection({ ranks, across_ranks: across }) {
   return section(
     "ranks",
     "Ranks",
-    card(null, across && el("p", {}, capitalised(across.summary)), each, notes(across?.notes)),
+    card(null, each, notes(across?.notes)),
     card(null, tabs({ Collectives: collectives, Stragglers: stragglers })),
   );
 }

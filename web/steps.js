@@ -1,3 +1,12 @@
+/** @type {Record<string, string>} */
+const STEP_SOURCES = {
+  marker: "the step marker",
+  "scheduler-annotation": "the scheduler's label",
+  "scheduler-frames": "the scheduler's calls",
+  "profiler-step": "ProfilerStep",
+  pattern: "a pattern that repeats",
+};
+
 /** @param {Json[]} steps @param {(step: Json) => void} open */
 function stepsChart(steps, open) {
   const top = largest(steps.flatMap((step) => [step.wall_us, step.host_us, step.device_us])) * 1.05 || 1;
@@ -57,10 +66,14 @@ function stepsSection({ steps, steps_found_by: foundBy }, timeline) {
   ]);
   const key = legend([
     { name: "host busy", colour: "orange" },
-    { name: "host blocked", colour: "grey" },
-    { name: "device", colour: "blue" },
+    ...(steps[0].blocked_us == null ? [] : [{ name: "host blocked", colour: "grey" }]),
+    ...(steps[0].device_us == null ? [] : [{ name: "device", colour: "blue" }]),
     { name: "wall time", colour: "ink" },
   ]);
   const picture = steps.length > 1 && card(null, stepsChart(steps, open), key);
-  return section("steps", "Steps", sideBySide(picture, card(null, rows, el("p", "hint", `Found by ${foundBy}.`))));
+  return section(
+    "steps",
+    "Steps",
+    sideBySide(picture, card(null, rows, el("p", "hint", `Found by ${STEP_SOURCES[foundBy] ?? foundBy}.`))),
+  );
 }

@@ -5,8 +5,9 @@ function headline(heading, summary, ...rest) {
 }
 
 /** @param {Json} trace */
-function traceFigures({ wall_us: wall, device, devices, steps, replay, events }) {
+function traceFigures({ wall_us: wall, device, devices, steps, first_step_differs: skipsFirst, replay, events }) {
   const times = steps
+    .slice(skipsFirst ? 1 : 0)
     .map((/** @type {Json} */ step) => step.wall_us)
     .sort((/** @type {number} */ a, /** @type {number} */ b) => a - b);
   const median = (times[times.length >> 1] + times[(times.length - 1) >> 1]) / 2;
@@ -14,7 +15,11 @@ function traceFigures({ wall_us: wall, device, devices, steps, replay, events })
   return figures([
     ["Wall time", formatTime(wall), `${formatNumber(events)} events`],
     device.busy_us != null && ["Device busy", formatPercent(percentOf(device.busy_us, wall)), devices[0]?.name],
-    times.length > 1 && ["Median step", formatTime(median), `${formatNumber(times.length)} steps`],
+    steps.length > 1 && [
+      "Median step",
+      formatTime(median),
+      `${formatNumber(steps.length)} steps${skipsFirst ? ", less the first" : ""}`,
+    ],
     device.kernels > 0 && ["Kernels", formatNumber(device.kernels), `${formatTime(device.compute_us)} of compute`],
     saving?.saving_us > 0 && [
       "All fixes would save",
@@ -26,12 +31,19 @@ function traceFigures({ wall_us: wall, device, devices, steps, replay, events })
 
 /** @param {Json} report */
 function verdictSection({ trace, compile, tables, audit, runs, across_ranks: across }) {
+  if (across) {
+    const whose = `The figures above, and every section but Findings and Ranks, are those of rank ${trace?.rank} alone.`;
+    return headline(
+      "Across ranks",
+      across.summary,
+      trace && [traceFigures(trace), notes([whose, ...trace.verdict.notes])],
+    );
+  }
   if (trace) {
     const { kind, summary } = trace.verdict;
     const heading = kind === "unknown" ? "No verdict" : capitalised(kind);
     return headline(heading, summary, traceFigures(trace), notes(trace.verdict.notes));
   }
-  if (across) return headline("Across ranks", across.summary);
   if (compile) return headline("Compile time", compile.summary, compileFigures(compile), notes(compile.notes));
   if (audit) return headline("Sync audit", auditSummary(audit));
   if (tables?.length) return headline("Profiler table", tables[0].summary);
