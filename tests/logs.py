@@ -74,6 +74,7 @@ Function, Runtimes (s)
 _compile.compile_inner, 6.0, 2.0
 OutputGraph.call_user_compiler, 5.0, 1.0
 compile_fx_inner, 4.0, 1.0
+GraphLowering.compile_to_module, 2.5, 0.5
 """
 PSTATS = """         9 function calls (7 primitive calls) in 3.000 seconds
 

@@ -92,3 +92,24 @@ def test_a_baseline_allows_five_percent(hotstep, tmp_path, saved):
     assert over(hotstep, pipeline(steps=9), "--baseline", baseline) == []
     assert "syncs_in_loop" in over(hotstep, pipeline(tail=peek()), "--baseline", baseline)
     assert "in common" in hotstep.refusal("check", "-", "--baseline", baseline, input=logs.STRUCTURED.encode())
+
+
+def test_a_baseline_is_scaled_to_the_steps_and_can_come_through_a_pipe(hotstep):
+    def against(baseline, run):
+        return over(hotstep, run, "--baseline", "-", input=hotstep.text(baseline, "--json").encode())
+
+    def sync_in(steps):
+        return lambda run, step: peek()(run, step) if step in steps else None
+
+    assert against(pipeline(), pipeline(steps=5, after=lambda run, _: run.compute("aten::mm", 9000))) == ["wall_us"]
+    assert against(pipeline(steps=40, tail=sync_in({1, 9, 19, 29})), pipeline(tail=peek())) == ["syncs_in_loop"]
+    assert against(pipeline(steps=40, tail=sync_in({0})), pipeline(tail=sync_in({0}))) == []
+
+
+def test_lost_kernels_and_unread_traces_never_pass(hotstep, tmp_path):
+    run = pipeline()
+    run.events = [event for event in run.events if event["name"] != "addmm_kernel"]
+    assert "lost-kernels" in hotstep.refusal("check", run, "--max", "kernels_per_step=30")
+    assert over(hotstep, run, "--max", "syncs_in_loop=0") == []
+    pipeline(tail=peek()).write(tmp_path / "z.json")
+    assert "several runs" in hotstep.refusal("check", tmp_path, "--max", "syncs_in_loop=0")

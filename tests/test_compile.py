@@ -33,7 +33,10 @@ def test_nested_timers_become_own_times_that_add_up(hotstep):
     )
     assert [(one["id"], one["cost_s"], one["site"]["line"]) for one in found["recompiles"]] == [("0/1", 4, 10)]
     timers = read(hotstep, logs.TIMERS)["compile"]
-    assert (timers["count"], phases(timers)) == (2, {"Dynamo": 2, "AOTAutograd": 1, "Inductor": 5})
+    assert (timers["count"], phases(timers)) == (
+        2,
+        {"Dynamo": 2, "AOTAutograd": 1, "Inductor": 2, "code generation and kernel builds": 3},
+    )
 
 
 BAR = " 50%|\udcb2\udc96| 1/2 [00:01<00:01]"
@@ -166,7 +169,7 @@ SIZE = logs.RECOMPILE.replace("mode == 'a'", "tensor 'x' size mismatch at index 
         ("static-shapes", glog(SIZE), glog(logs.RECOMPILE)),
         ("recompile-limit", glog(logs.LIMIT), glog(logs.RECOMPILE)),
         ("repeated-blocks", weights(8) + metrics(9), weights(8, each=2) + metrics(9)),
-        ("futile-autotuning", logs.AUTOTUNE.replace("0.1500", "0.0900"), logs.AUTOTUNE),
+        ("futile-autotuning", logs.AUTOTUNE.replace("0.1500 ms 66.7", "0.1010 ms 99.0"), logs.AUTOTUNE),
         ("cold-cache", *(artifact(f"fx_graph_cache_{one}", "{}") + metrics(9, 8, 7) for one in ("miss", "hit"))),
         ("graphs-skipped", logs.SKIPPED, glog("cudagraphs recorded")),
         ("slow-tracing", metrics(20, 5), metrics(20, 18)),

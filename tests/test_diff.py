@@ -120,10 +120,10 @@ def test_the_spread_of_steps_says_what_is_noise(diff, kernel, within_noise):
 
 
 def test_benchmark_calls_say_what_is_noise(hotstep, tmp_path):
-    for name, times in {"a": (1, 1.2, 0.9), "b": (1.1, 0.9, 1.2), "c": (0.3, 0.31, 0.3)}.items():
+    for name, times in {"a": (1, 1.04, 0.98), "b": (1.02, 0.98, 1.04), "c": (0.3, 0.31, 0.3), "d": (0.2, 5)}.items():
         write_run(tmp_path / name, {}, pipeline=facts(calls=times), benchmark={"against": None})
-    noise = [metric(hotstep.json("diff", tmp_path / "a", tmp_path / one), "call_us")["within_noise"] for one in "bc"]
-    assert noise == [True, False]
+    noise = [metric(hotstep.json("diff", tmp_path / "a", tmp_path / one), "call_us")["within_noise"] for one in "bcd"]
+    assert noise == [True, False, None]
 
 
 @pytest.mark.parametrize(("kernels", "verdict"), [(1, "Fusion worked"), (5, "Fusion gained little")])
@@ -153,6 +153,8 @@ def test_a_finding_that_one_side_could_not_show_is_not_fixed(diff):
     result = diff(pipeline(tail=peek()), blind)
     assert rules(result, "fixed") == []
     assert metric(result, "syncs")["after"] is None
+    assert not any("kernels" in part["name"] for part in result["changes"])
+    assert rules(diff(logs.STRUCTURED, logs.TEXT), "fixed") == ["static-shapes"]
 
 
 def test_a_row_that_a_table_lacks_is_unknown(hotstep, diff):
@@ -173,7 +175,7 @@ def test_compile_logs_differ_by_phase(diff):
 def test_a_saved_report_is_a_side_too(hotstep, diff):
     result = diff(hotstep.text(pipeline(tail=FAULT), "--json"), pipeline())
     assert "sync-in-loop" in rules(result, "fixed")
-    assert result["changes"] == []
+    assert (result["changes"], result["findings"]["fixed"][0]["measured_us"] > 12_000) == ([], True)
 
 
 def test_names_stay_text_in_markdown(hotstep, diff):

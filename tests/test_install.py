@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.install, pytest.mark.release_only]
 ROOT = Path(__file__).resolve().parents[1]
 CACHED = "ccache" if shutil.which("ccache") else ""
 # The builds from source are not optimised, and share a cache, so that they cost about as much as half of one.
-QUICK = {"CMAKE_BUILD_TYPE": "None", "CMAKE_CXX_COMPILER_LAUNCHER": CACHED}
+QUICK = {"CMAKE_BUILD_TYPE": "None", "CMAKE_CXX_COMPILER_LAUNCHER": CACHED, "CXX": os.environ.get("CXX", "c++")}
 LOAD = """
 import importlib.util, hotstep
 assert not importlib.util.find_spec("torch")

@@ -86,6 +86,25 @@ def test_a_limit_holds_for_the_worst_rank(hotstep, folder):
     assert hotstep.run("check", folder, "--max", "syncs_in_loop=3").returncode == 1
 
 
+def test_a_rank_that_shows_less_leaves_things_unknown(hotstep, folder, tmp_path):
+    (baseline := tmp_path / "baseline").write_text(hotstep.text(folder, "--json"))
+    run = rank_run(2, start=4e9)
+    run.events = [event for event in run.events if event["cat"] in ("cpu_op", "user_annotation")]
+    run.write(folder / "worker7.json")
+    report = hotstep.json(folder)
+    assert "no collective of rank 2" in report["across_ranks"]["summary"]
+    assert [one["code"] for one in report["warnings"]] == ["ranks-apart"]
+    assert "cannot show" in hotstep.refusal("check", folder, "--max", "idle_pct=99")
+    (folder / "worker7.json").unlink()
+    assert "missing-ranks" in hotstep.refusal("check", folder, "--baseline", baseline)
+
+
+def test_noise_is_judged_on_the_rank_that_is_compared(hotstep, folder, tmp_path):
+    (before := tmp_path / "before").write_text(hotstep.text(folder, "--json"))
+    rank_run(3, tail=busy("app.py(9): log", 3000)).write(folder / "worker6.json")
+    assert hotstep.json("diff", before, folder)["metrics"][1]["within_noise"] is False
+
+
 @needs_python
 def test_a_real_gloo_run(hotstep, tmp_path):
     workers = [
@@ -109,6 +128,8 @@ def test_any_executor_gives_the_same_result(hotstep, folder):
     expected = hotstep.json(folder, "--phase", "product=aten::mm")
     for executor in (None, ThreadPoolExecutor(2), pool := ProcessPoolExecutor(1, get_context("spawn"))):
         assert package.analyze_many(folder, executor=executor, phases={"product": "aten::mm"}).to_dict() == expected
+    with pytest.raises(package.HotstepError, match="several ranks"):
+        package.load(folder).to_arrow("spans")
     assert pool.submit(os._exit, 1).exception()
     with pytest.warns(RuntimeWarning, match="failed on 4 of 4"):
         assert package.analyze_many(sorted(folder.iterdir()), executor=pool).to_dict() == hotstep.json(folder)
@@ -145,4 +166,4 @@ def test_a_dask_cluster_gives_the_same_result_also_when_a_worker_is_killed(hotst
     reader.join()
     assert had_work
     assert json.loads(results[0].stdout) == hotstep.json(folder)
-    assert b"this process read" not in results[0].stderr
+    assert results[0].stderr == hotstep.run(folder).stderr

@@ -90,6 +90,9 @@ WRAPPED = {
     "logged": "".join(f"[rank0]:\x1b[32m12:00:0{at} INFO\x1b[0m {line}\n" for at, line in enumerate(LINES)),
     "page": f"<html><script>a<b</script><body><pre><code>{html.escape(PLAIN)}</code></pre></body></html>",
     "notebook": json.dumps({"cells": [{"source": [], "outputs": [{"text": PLAIN.splitlines(True)}]}], "nbformat": 4}),
+    "unprinted": repr(PLAIN),
+    "stray rule": PLAIN.replace("\n" + LINES[4], "\n----------\n" + LINES[4]),
+    "two workers": "".join(f"(W pid=1) {line}\n(W pid=2) {line}\n" for line in LINES),
     "progress": PLAIN.replace("\n" + LINES[4], "\n 50%|##| 1/2 [00:01<00:01, 1.50it/s]\r" + LINES[4]),
 }
 
@@ -237,3 +240,17 @@ def test_a_rate_that_no_cpu_reaches_is_a_launchs_and_is_withheld(hotstep, micros
     with run.op("aten::mm", **{"Input Dims": [[4096, 4096]] * 2, "Input type": ["float"] * 2}):
         run.work(microseconds)
     assert len(hotstep.trace(run)["efficiency"]["operators"]) == rated
+
+
+def test_a_labels_time_on_the_device_is_not_a_kernels(hotstep):
+    rows = {"ProfilerStep*": 9, "mine": 5, "gemm": 4}
+    text = "Name Self CPU CPU total Self CUDA CUDA total\nmine 1.000ms 1.000ms 0.000us 4.000ms\n"
+    text += "".join(f"{name} 0.000us 0.000us {time}.000ms {time}.000ms\n" for name, time in rows.items())
+    shown = hotstep.text("-", input=f"{text}Self CUDA time total: 8.000ms".encode()).partition("Most device time")[2]
+    assert shown.split()[3:] == ["gemm", "?", "4.00", "ms", "50%"]
+
+
+def test_an_abridged_table_and_one_with_repeated_rows(hotstep):
+    assert paste(hotstep, "Name CPU Mem # of Calls\naten::empty 1.00 Kb 121")["rows"][0]["cpu_memory_bytes"] == 1024
+    mixed = paste(hotstep, table([("a", 9e5, 9e5, 1)] * 2))
+    assert [one["code"] for one in mixed["warnings"]] == ["table-mixed"]

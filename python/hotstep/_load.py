@@ -118,7 +118,7 @@ class Result:
         return f"<hotstep result on {', '.join(self._paths)}>"
 
     def _of_trace(self, key: str) -> Any:
-        if "trace" not in self._report:
+        if "trace" not in self._report or "ranks" in self._report:
             raise HotstepError(f"{key} need one trace; see to_dict() for what these inputs hold")
         return self._report["trace"][key]
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 
+from hotstep._capture.errors import HotstepError
 from hotstep._engine import Engine
 from hotstep._load import Options, Path, Result, options_of
 
@@ -53,7 +54,8 @@ def analyze_many(
     strict: bool = False,
 ) -> Result:
     """`load` for the ranks of one run, read by the workers of `executor`. They must see the same paths."""
-    files = absolute(paths)
+    if not (files := absolute(paths)):
+        raise HotstepError("analyze_many needs a folder or some traces")
     options = options_of(step_marker=step_marker, phases=phases, strict=strict)
     summaries = summaries_from(executor, files, options) if executor else []
     return Result(files, [*options, *(("summary", one) for one in summaries)])

@@ -1,6 +1,7 @@
 #include "analysis/compile_time.h"
 
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "import/compile/messages.h"
@@ -57,19 +58,43 @@ void add_breaks(CompileProcess& to, const CompileProcess& from) {
   to.skipped_graphs.insert(from.skipped_graphs.begin(), from.skipped_graphs.end());
 }
 
-// Text of the same process fills in what its structured log lacks.
+// Adds those that `to` does not hold yet.
+template <class Item, class Key>
+void unite(std::vector<Item>& to, const std::vector<Item>& from, const Key& key) {
+  std::set<decltype(key(from.front()))> had;
+  for (const Item& one : to) had.insert(key(one));
+  std::ranges::copy_if(from, std::back_inserter(to), [&](const Item& one) { return !had.contains(key(one)); });
+}
+
+// Text of the same process fills in what its structured log lacks, or continues other text.
 void add_text(CompileProcess& to, const CompileProcess& text) {
   add_breaks(to, text);
-  if (to.recompiles.empty() && to.compiles.empty()) to.recompiles = text.recompiles;
+  if (to.compiles.empty())
+    unite(to.recompiles, text.recompiles, [](const Recompile& one) { return std::tuple(one.id, one.site, one.guard); });
   for (Recompile& one : to.recompiles) {
     const auto same =
         one.guard.empty() ? std::ranges::find(text.recompiles, one.id, &Recompile::id) : text.recompiles.end();
     if (same != text.recompiles.end()) one.guard = same->guard;
   }
-  if (text.autotuning.size() >= to.autotuning.size()) to.autotuning = text.autotuning;
-  if (!to.summed_times) to.summed_times = text.summed_times;
+  if (!to.is_structured) {
+    unite(to.autotuning, text.autotuning,
+          [](const AutotuneTable& one) { return std::tuple(one.op, one.shapes, one.seconds); });
+  } else if (text.autotuning.size() >= to.autotuning.size()) {
+    to.autotuning = text.autotuning;
+  }
+  if (!to.summed_times)
+    std::tie(to.summed_times, to.summed_times_are_cut) = std::tie(text.summed_times, text.summed_times_are_cut);
   if (!to.summed_count) to.summed_count = text.summed_count;
   to.span = std::max(to.span, text.span);
+}
+
+// 0 when the text cannot be that process's. A structured log often comes from another run than the text beside it.
+int likeness(const CompileProcess& text, const CompileProcess& other) {
+  if (text.rank && other.rank != text.rank) return 0;
+  if (text.pid && text.pid == other.pid && (text.name == other.name || other.is_structured)) return 2;
+  const bool differs =
+      (text.pid && other.pid && !text.rank && !other.rank) || (!text.name.empty() && text.name != other.name);
+  return other.is_structured || !differs ? 1 : 0;
 }
 
 std::vector<CompileProcess> by_process(std::vector<CompileProcess> read) {
@@ -78,17 +103,20 @@ std::vector<CompileProcess> by_process(std::vector<CompileProcess> read) {
                            [](const CompileProcess& one) { return std::pair(!one.is_structured, !one.rank); });
   std::vector<CompileProcess> processes;
   for (CompileProcess& one : read) {
-    const auto same = std::ranges::find_if(
-        processes, [&](const CompileProcess& other) { return !one.rank || other.rank == one.rank; });
+    const auto same =
+        std::ranges::max_element(processes, {}, [&](const CompileProcess& other) { return likeness(one, other); });
     if (one.is_structured && one.compiles.empty() && !processes.empty()) continue;
-    if (one.is_structured || same == processes.end()) {
+    if (one.is_structured || same == processes.end() || likeness(one, *same) == 0) {
       processes.push_back(std::move(one));
     } else {
       add_text(*same, one);
     }
   }
-  std::ranges::stable_sort(processes, std::greater{},
-                           [](const CompileProcess& one) { return std::pair(total_of(one), one.recompiles.size()); });
+  std::ranges::stable_sort(processes, std::greater{}, [](const CompileProcess& one) {
+    Seconds autotuning;
+    for (const AutotuneTable& table : one.autotuning) add(autotuning, table.seconds);
+    return std::tuple(total_of(one), one.recompiles.size(), autotuning, one.span);
+  });
   return processes;
 }
 
@@ -170,6 +198,11 @@ CompileAnalysis::CompileAnalysis(CompileLog read, const Trace* trace) : log(std:
   std::map<std::string, std::size_t> index;
   for (const Compile& one : main.compiles) {
     if (one.kind == CompileKind::kForward) by_id_[one.id] = &one;
+    // A function that is skipped for a graph break is reported as that.
+    const auto explains = [&](const GraphBreak& other) {
+      return other.skips_frame && std::ranges::count(other.compile_ids, one.id) > 0;
+    };
+    if (!one.failure.empty() && std::ranges::none_of(main.breaks, explains)) failures.push_back(&one);
     if (!one.times.total) continue;
     const auto [entry, is_new] = index.try_emplace(one.id.substr(0, one.id.rfind('/')), frames.size());
     FrameTime& frame = is_new ? frames.emplace_back(FrameTime{entry->first, one.site}) : frames[entry->second];
@@ -181,7 +214,7 @@ CompileAnalysis::CompileAnalysis(CompileLog read, const Trace* trace) : log(std:
     add(tracing, one.times.tracing);
   }
   std::ranges::stable_sort(frames, std::greater{}, &FrameTime::total);
-  if (!phases && main.summed_times)
+  if (!phases && main.summed_times && !main.summed_times_are_cut)
     std::tie(phases, tracing) =
         std::pair(divide(*main.summed_times, CompileKind::kForward), main.summed_times->tracing);
 

@@ -63,6 +63,7 @@ struct CompileAnalysis {
   Seconds tracing;
   std::optional<PhaseTimes> phases;
   std::vector<FrameTime> frames;  // By time.
+  std::vector<const Compile*> failures;
   std::vector<AutotuneResult> autotuning;
   Seconds autotuning_total;
 

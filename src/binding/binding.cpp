@@ -83,14 +83,16 @@ class Session {
  public:
   std::string answer(std::string_view request, const Arguments& arguments) {
     if (request == "open") {
-      Inputs(options_from(arguments)).fill(dossier_);
+      Inputs inputs(options_from(arguments));
+      inputs.fill(dossier_);
+      for (const std::string& remark : inputs.remarks()) remarks_ += "hotstep: " + printable(remark) + "\n";
       return "";
     }
     if (request == "list") return list_ranks(arguments);
     if (request == "summarise") return summarise(arguments);
     if (request == "json") return dossier_json(dossier_);
     if (request == "text") return dossier_text(dossier_, {.verbose = !arguments.empty()});
-    if (request == "warnings") return warnings_text(dossier_.warnings(), {});
+    if (request == "warnings") return warnings_text(dossier_.warnings(), {}) + remarks_;
     if (request == "html") return dossier_html(dossier_);
     if (request == "whatif") return whatif_json(make_whatif(analysis(), edits_from(arguments), 0));
     return columns(arguments.at(0));
@@ -99,6 +101,7 @@ class Session {
  private:
   [[nodiscard]] const Analysis& analysis() const {
     const RunResult* const run = dossier_.main_run();
+    if (dossier_.ranks) throw Error("this needs one trace, and these are several ranks; pass one rank's file");
     if (run == nullptr || !run->analysis) throw Error("this needs one trace");
     return *run->analysis;
   }
@@ -113,6 +116,7 @@ class Session {
   }
 
   Dossier dossier_;
+  std::string remarks_;
   std::mutex mutex_;
   std::map<std::string, views::DataTable> tables_;
 };

@@ -43,13 +43,16 @@ Limits limits_of(const CheckFlags& flags) {
 void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
-  const std::string report = read_side(options.paths, options).report;
+  const Side input = read_side(options.paths, options);
+  if (input.left_out_runs) throw Error(input.name + " holds traces of several runs or cycles; pass the one to check");
+  const std::string& report = input.report;
   const std::string baseline = flags.baseline.empty() ? "" : read_side({flags.baseline}, options).report;
-  const std::vector<Checked> checked = check_limits(report, baseline, limits);
+  auto [checked, remarks] = check_limits(report, baseline, limits);
+  remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = saved::warnings_in(report);
   if (!baseline.empty()) std::ranges::move(warnings_on_pair(baseline, report), std::back_inserter(warnings));
   flags.output.finish(
-      warnings, {},
+      warnings, remarks,
       flags.output.json ? check_json(checked, warnings) : check_text(checked, flags.output.text_options()));
   if (!std::ranges::all_of(checked, &Checked::passes)) throw OverLimit();
 }

@@ -32,7 +32,8 @@ void add_diff(CLI::App& app) {
     if (before.name == after.name) std::tie(before.name, after.name) = std::tie(flags->before, flags->after);
     const Diff diff = make_diff(before, after);
     const std::string text = flags->markdown ? diff_markdown(diff) : diff_text(diff, output.text_options());
-    output.finish(diff.warnings, {}, output.json ? diff_json(diff, before, after) : text);
+    std::ranges::move(after.remarks, std::back_inserter(before.remarks));
+    output.finish(diff.warnings, before.remarks, output.json ? diff_json(diff, before, after) : text);
     if (!output.html.empty()) output.write_page(diff_html(diff, before, after));
   });
 }

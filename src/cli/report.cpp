@@ -41,8 +41,9 @@ void add_report(CLI::App& app) {
       .add_option_function<std::string>("--summaries",
                                         [flags](const std::string& file) {
                                           const std::string lines = open_file(file)->read_all(kNotFound);
-                                          for (const std::string_view line : text::split(lines, "\n"))
-                                            flags->trace.summaries.emplace_back(line);
+                                          for (const std::string_view line : text::split(lines, "\n")) {
+                                            if (!line.empty()) flags->trace.summaries.emplace_back(line);
+                                          }
                                         })
       ->group("");
   command.callback([flags, &command] {

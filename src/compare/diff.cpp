@@ -23,7 +23,14 @@ std::vector<MetricChange> compare_metrics(const Metrics& before, const Metrics& 
     if (change.before > 0 && change.after) change.pct = percent(*change.after - *change.before, *change.before);
     if (change.pct && before.samples.contains(metric.name) && after.samples.contains(metric.name)) {
       const Change spread = compare_calls(before.samples.at(metric.name), after.samples.at(metric.name), false);
-      if (spread.interval_pct) change.within_noise = !spread.is_clear();
+      // Where the interval would also allow a large change, the samples cannot tell.
+      constexpr double kWidestNoisePct = 25;
+      if (spread.is_clear()) {
+        change.within_noise = false;
+      } else if (const auto& range = spread.interval_pct;
+                 range && std::max({-range->first, range->second, std::abs(*change.pct)}) <= kWidestNoisePct) {
+        change.within_noise = true;
+      }
     }
     if (change.before || change.after) changes.push_back(change);
   }
@@ -38,7 +45,7 @@ std::vector<Part> table_parts(const OperatorTable& before, const OperatorTable& 
     rest.*time = from_seconds((on_device ? table->self_device_total : table->self_cpu_total).value_or(NAN) / 1e6);
     for (const TableRow& row : table->rows) {
       const std::optional<Nanos> own = from_seconds((on_device ? row.self_device : row.self_cpu).value_or(NAN) / 1e6);
-      if (row.on_device != on_device || !own) continue;
+      if (row.on_device != on_device || row.holds_kernels || !own) continue;
       Part& part = by_name.try_emplace(steady_name(row.name), Part{steady_name(row.name)}).first->second;
       part.*time = (part.*time).value_or(0) + *own;
     }
@@ -136,8 +143,8 @@ std::string summary_of(const Diff& diff) {
     const auto one = named(name);
     if (one == diff.metrics.end()) continue;
     const MetricUnit unit = one->metric->unit;
-    text += fmt::format("{}{} went from {} to {} ({:+.1f}%{})", text.empty() ? "The " : "; the ", one->metric->title,
-                        format_metric(unit, one->before), format_metric(unit, one->after), *one->pct,
+    text += fmt::format("{}{} went from {} to {} ({}%{})", text.empty() ? "The " : "; the ", one->metric->title,
+                        format_metric(unit, one->before), format_metric(unit, one->after), format_signed(*one->pct),
                         one->within_noise == true ? ", within noise" : "");
   }
   if (text.empty()) return "Neither has a time to compare.";
@@ -161,7 +168,7 @@ std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view 
   std::string options;
   for (const std::string_view option : {"stacks", "shapes", "memory"}) {
     if (saved::at(traces[0], {"recorded", option}) != saved::at(traces[1], {"recorded", option}))
-      options += fmt::format("{}{}", options.empty() ? "" : " and ", option);
+      options += fmt::format("{}{}", options.empty() ? "" : ", ", option);
   }
   if (!options.empty())
     warnings.push_back(
@@ -170,7 +177,7 @@ std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view 
     const std::vector<std::string_view> devices = json::items(member(trace, "devices"));
     return devices.empty() ? "no recorded device" : json::text_of(member(devices.front(), "name"));
   };
-  if (device_of(traces[0]) != device_of(traces[1]))
+  if (device_of(traces[0]) != device_of(traces[1]) && !device_of(traces[0]).empty() && !device_of(traces[1]).empty())
     warnings.push_back({"different-devices", fmt::format("the first ran on {}, and the second on {}.",
                                                          device_of(traces[0]), device_of(traces[1]))});
   return warnings;
@@ -195,8 +202,10 @@ Diff make_diff(const Side& before, const Side& after) {
     for (const Part& part : diff.parts) *diff.measured_saving -= part.name == kExtraSteps ? 0 : part.change();
     if (const std::optional<std::string> fusion = note_on_fusion(*analysis_of(before), *analysis_of(after)))
       diff.notes.insert(diff.notes.begin(), *fusion);
-    if (std::min(first.steps, second.steps) < 2)
-      diff.notes.emplace_back("Without two steps in each, nothing shows how much of a change is noise.");
+    if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.within_noise.has_value(); }))
+      diff.notes.emplace_back("The steps are too few or too uneven to show how much of a change is noise.");
+  } else if (first.of("wall_us") && second.of("wall_us") && first.steps == second.steps) {
+    diff.measured_saving = from_seconds((*first.of("wall_us") - *second.of("wall_us")) / 1e6);
   }
   diff.summary = summary_of(diff);
   return diff;

@@ -12,6 +12,8 @@ struct Side {
   std::string name;
   std::string report;  // JSON.
   std::unique_ptr<Dossier> dossier;
+  std::vector<std::string> remarks;  // On what was left unread.
+  bool left_out_runs = false;        // It is one of several traces that nothing ties together.
 };
 
 struct MetricChange {
@@ -38,10 +40,10 @@ struct Diff {
 // On two reports that were recorded with different options or devices.
 [[nodiscard]] std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after);
 
-// Throws Error when the two have nothing to compare.
 // Null for a saved report, and without a trace.
 [[nodiscard]] const Analysis* analysis_of(const Side& side);
 
+// Throws Error when the two have nothing to compare.
 [[nodiscard]] Diff make_diff(const Side& before, const Side& after);
 
 }  // namespace hotstep

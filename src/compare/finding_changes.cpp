@@ -20,7 +20,12 @@ bool could_show(std::string_view report, std::string_view id) {
   };
   const bool has_device = saved::number_at(report, {"trace", "device", "ops"}) > 0;
   if (id == "graph-break") return recorded("compile", "graph_breaks");
-  if (is_any(id, {"recompile", "static-shapes"})) return recorded("compile", "recompiles");
+  if (is_any(id, {"recompile", "static-shapes", "recompile-limit"})) return recorded("compile", "recompiles");
+  if (id == "cold-cache") return has({"compile", "cache"});
+  if (id == "slow-tracing") return !json::items(saved::at(report, {"compile", "phases"})).empty();
+  if (id == "futile-autotuning" && saved::number_at(report, {"compile", "autotune", "total_s"})) return true;
+  if (rule.find_in_compile != nullptr && rule.find == nullptr)
+    return !json::items(saved::at(report, {"compile", "frames"})).empty();
   if (id == "memory-growth" || id == "slow-operator")
     return recorded("trace", id == "memory-growth" ? "memory" : "shapes");
   const bool needs_no_device = is_any(id, {"host-overhead", "input-pipeline", "compile-in-window", "slow-first-step"});
@@ -61,13 +66,18 @@ bool is_only_unreported(const Finding& finding, const Side& own, const Side& oth
 void compare_findings(const Side& before, const Side& after, Diff& diff) {
   const auto has_stacks = [](const Side& side) { return saved::at(side.report, {"trace", "recorded", "stacks"}); };
   const bool with_place = has_stacks(before) == has_stacks(after);
+  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
+  // An old log gives a break no line, and words its reason in another way.
+  const bool only_counts_breaks = std::ranges::any_of(findings, [](const Findings& own) {
+    return std::ranges::any_of(own, [](const Finding& one) { return one.rule == "graph-break" && !one.site; });
+  });
   const auto key = [&](Finding finding) {
+    if (finding.rule == "graph-break" && only_counts_breaks) return std::string(finding.rule);
     // A file that one run lacks may be a renamed copy.
     if (finding.site && !(names_file(before, finding.site->file) && names_file(after, finding.site->file)))
       finding.site->file.clear();
     return key_of(finding, with_place);
   };
-  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
   std::array<std::multiset<std::string>, 2> keys;
   for (const std::size_t side : {0U, 1U}) {
     std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
@@ -83,7 +93,7 @@ void compare_findings(const Side& before, const Side& after, Diff& diff) {
         if (side == 1) diff.remaining.push_back(one);
       } else if (is_only_unreported(one, side == 0 ? before : after, other)) {
         diff.remaining.push_back(one);
-      } else if (could_show(other.report, one.rule)) {
+      } else if (could_show(other.report, one.rule) && (with_place || one.rule != "host-overhead")) {
         (side == 0 ? diff.fixed : diff.added).push_back(one);
       } else {
         ++unknown;

@@ -1,10 +1,12 @@
 #include "compare/limits.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
 #include "base/error.h"
+#include "base/units.h"
 #include "compare/saved.h"
 #include "import/text/lines.h"
 
@@ -37,22 +39,52 @@ double amount_of(std::string_view what, MetricUnit unit, std::string_view value)
   return *number * *scale;
 }
 
-void add_baseline(const Metrics& now, const Metrics& before, const Limits& limits, std::vector<Checked>& checked) {
+// What the baseline would show with as many steps as `now` has.
+std::optional<double> expected_of(const Metric& metric, const Metrics& now, const Metrics& before) {
+  const std::optional<double> base = before.of(metric.name);
+  if (!metric.grows_with_steps || now.steps == before.steps) return base;
+  if (before.steps == 0 || now.steps == 0) return std::nullopt;
+  const auto [steps, had] = std::pair(static_cast<double>(now.steps), static_cast<double>(before.steps));
+  if (metric.name == "syncs_in_loop") return before.one_off_syncs + (*base - before.one_off_syncs) * steps / had;
+  if (metric.name == "wall_us" && before.of("step_us")) return *base + (steps - had) * *before.of("step_us");
+  return std::nullopt;
+}
+
+void add_baseline(const Metrics& now, const Metrics& before, const Limits& limits, CheckResult& result) {
   const double tolerance = limits.tolerance_pct.value_or(kUsualTolerancePct);
-  const std::size_t had = checked.size();
+  std::vector<std::string_view> skipped;
   for (const Metric& metric : all_metrics()) {
-    const std::optional<double> value = now.of(metric.name);
-    const std::optional<double> base = before.of(metric.name);
     // A small idle time swings by more than any tolerance, and its share covers it.
-    if (!value || !base || limits.most.contains(&metric) || metric.name == "idle_us") continue;
-    double limit = metric.unit == MetricUnit::kPercent ? *base + tolerance : *base * (1 + tolerance / 100);
-    if (metric.grows_with_steps && now.steps != before.steps) {
-      if (metric.name != "syncs_in_loop" || before.steps == 0) continue;
-      limit *= std::max(1.0, static_cast<double>(now.steps) / static_cast<double>(before.steps));
+    if (!before.of(metric.name) || limits.most.contains(&metric) || metric.name == "idle_us") continue;
+    const std::optional<double> value = now.of(metric.name);
+    const std::optional<double> base = expected_of(metric, now, before);
+    if (value && base) {
+      const double limit = metric.unit == MetricUnit::kPercent ? *base + tolerance : *base * (1 + tolerance / 100);
+      result.checks.push_back({&metric, *value, limit, base});
+    } else {
+      skipped.push_back(metric.name);
     }
-    checked.push_back({&metric, *value, limit, base});
   }
-  if (checked.size() == had && limits.most.empty()) throw Error("the input and the baseline have no metric in common");
+  if (result.checks.empty()) throw Error("the input and the baseline have no metric in common");
+  if (now.steps != before.steps)
+    result.remarks.push_back(
+        fmt::format("the baseline's totals are scaled from {} to {}", counted(before.steps, "step"), now.steps));
+  if (!skipped.empty()) result.remarks.push_back(fmt::format("not compared: {}", fmt::join(skipped, ", ")));
+}
+
+// Empty when the input is whole enough for its limits.
+std::string gap_in(std::string_view report, std::string_view baseline, const Metrics& now, const Limits& limits) {
+  for (const Warning& warning : saved::warnings_in(report)) {
+    if (is_any(warning.code, {"cut-short", "run-failed", "recording-stopped", "compile-unfinished", "unreadable-record",
+                              "log-start-lost", "unreadable-rank"}))
+      return warning.code;
+  }
+  const bool needs_kernels = !baseline.empty() || std::ranges::any_of(limits.most, [](const auto& limit) {
+    return starts_with_any(limit.first->name, {"step_", "busy_", "idle_", "kernels_"});
+  });
+  if (now.lost_kernels && needs_kernels) return "lost-kernels";
+  const auto ranks_in = [](std::string_view one) { return json::items(json::member(one, "ranks")).size(); };
+  return ranks_in(report) < ranks_in(baseline) ? "missing-ranks" : "";
 }
 
 }  // namespace
@@ -68,22 +100,19 @@ void Limits::set_tolerance(std::string_view value) {
   tolerance_pct = amount_of("the tolerance", MetricUnit::kPercent, value);
 }
 
-std::vector<Checked> check_limits(std::string_view report, std::string_view baseline, const Limits& limits) {
+CheckResult check_limits(std::string_view report, std::string_view baseline, const Limits& limits) {
   const Metrics now = metrics_in(report);
-  std::vector<Checked> checked;
+  CheckResult result;
   for (const auto& [metric, limit] : limits.most) {
     const std::optional<double> value = now.of(metric->name);
     if (!value) throw Error(fmt::format("the input cannot show {}; that takes {}", metric->name, metric->needs));
-    checked.push_back({metric, *value, limit});
+    result.checks.push_back({metric, *value, limit});
   }
-  if (!baseline.empty()) add_baseline(now, metrics_in(baseline), limits, checked);
-  for (const Warning& warning : saved::warnings_in(report)) {
-    const bool is_partial = is_any(warning.code, {"cut-short", "run-failed", "recording-stopped", "compile-unfinished",
-                                                  "unreadable-record", "unreadable-rank"});
-    if (is_partial && std::ranges::all_of(checked, &Checked::passes))
-      throw Error(fmt::format("the input is incomplete [{}], so it cannot show that the limits hold", warning.code));
-  }
-  return checked;
+  if (!baseline.empty()) add_baseline(now, metrics_in(baseline), limits, result);
+  if (const std::string gap = gap_in(report, baseline, now, limits);
+      !gap.empty() && std::ranges::all_of(result.checks, &Checked::passes))
+    throw Error(fmt::format("the input is incomplete [{}], so it cannot show that the limits hold", gap));
+  return result;
 }
 
 }  // namespace hotstep

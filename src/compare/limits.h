@@ -25,8 +25,12 @@ struct Checked {
   [[nodiscard]] bool passes() const { return value <= limit; }
 };
 
+struct CheckResult {
+  std::vector<Checked> checks;
+  std::vector<std::string> remarks;  // On what the baseline has, and could not be compared.
+};
+
 // Each is a report's JSON; `baseline` may be empty. Throws Error for a limit that the input cannot show to hold.
-[[nodiscard]] std::vector<Checked> check_limits(std::string_view report, std::string_view baseline,
-                                                const Limits& limits);
+[[nodiscard]] CheckResult check_limits(std::string_view report, std::string_view baseline, const Limits& limits);
 
 }  // namespace hotstep

@@ -53,6 +53,9 @@ class Matcher {
       all_.notes.push_back(
           fmt::format("{} of the {} could not be found on every rank of their group, and are left out.",
                       format_count(unmatched_), counted(seen_, "collective")));
+    for (const Rank& one : all_.ranks) {
+      if (seen_ > 0 && !one.waiting) all_.unmatched_ranks.push_back(*one.rank);
+    }
     find_stragglers();
   }
 

@@ -56,19 +56,24 @@ void read_steps(std::string_view trace, Metrics& metrics) {
   if (const std::optional<Nanos> typical = median(times))
     note(metrics, "step_us", static_cast<double>(*typical) / 1000);
   note(metrics, "kernels_per_step", median(kernels));
-  metrics.samples.try_emplace("step_us", std::move(times));
+  metrics.samples["step_us"] = std::move(times);
 
   // A trace of the host alone cannot show a sync.
   const bool sees_syncs =
       steps.empty() ? member(trace, "launches").starts_with('{') : number_at(steps.front(), {"blocked_us"}).has_value();
   std::array<double, 2> syncs{};
-  for (const std::string_view one : items(member(trace, "syncs")))
-    syncs.at(member(one, "in_loop") == "true" ? 1 : 0) += number_at(one, {"count"}).value_or(0);
+  for (const std::string_view one : items(member(trace, "syncs"))) {
+    const double count = number_at(one, {"count"}).value_or(0);
+    const bool in_loop = member(one, "in_loop") == "true";
+    syncs.at(in_loop ? 1 : 0) += count;
+    if (in_loop && count <= 2 && count < static_cast<double>(steps.size())) metrics.one_off_syncs += count;
+  }
   if (sees_syncs) note(metrics, "syncs", syncs[0] + syncs[1]);
   if (sees_syncs && !steps.empty()) note(metrics, "syncs_in_loop", syncs[1]);
 }
 
-void read_trace(std::string_view trace, Metrics& metrics) {
+Metrics of_trace(std::string_view trace) {
+  Metrics metrics;
   const std::optional<double> wall = number_at(trace, {"wall_us"});
   const std::optional<double> idle = number_at(trace, {"device", "idle_us"});
   note(metrics, "wall_us", wall);
@@ -78,6 +83,14 @@ void read_trace(std::string_view trace, Metrics& metrics) {
   if (const std::vector<std::string_view> pools = items(member(trace, "memory")); !pools.empty())
     note(metrics, "peak_memory_bytes", number_at(pools.front(), {"peak_bytes"}));
   read_steps(trace, metrics);
+  return metrics;
+}
+
+// What one rank cannot show is unknown.
+void keep_worst(Metrics& worst, const Metrics& rank) {
+  std::erase_if(worst.values, [&](const auto& entry) { return !rank.of(entry.first); });
+  if (rank.of("step_us") > worst.of("step_us")) worst.samples = rank.samples;
+  for (auto& [name, value] : worst.values) value = std::max(value, *rank.of(name));
 }
 
 void read_pipeline(std::string_view facts, Metrics& metrics) {
@@ -106,10 +119,11 @@ const Metric& metric_named(std::string_view name) {
 }
 
 Metrics metrics_in(std::string_view report) {
-  Metrics metrics;
-  std::vector<std::string_view> traces = items(member(report, "ranks"));
-  if (traces.empty()) traces.push_back(member(report, "trace"));
-  for (const std::string_view trace : traces) read_trace(trace, metrics);
+  Metrics metrics = of_trace(member(report, "trace"));
+  for (const std::string_view rank : items(member(report, "ranks"))) keep_worst(metrics, of_trace(rank));
+  const double ops = number_at(report, {"trace", "device", "ops"}).value_or(0);
+  for (const Warning& warning : saved::warnings_in(report))
+    metrics.lost_kernels |= warning.code == "lost-kernels" && 100 * static_cast<double>(warning.count) > ops;
   if (!metrics.of("syncs_in_loop")) note(metrics, "syncs_in_loop", number_at(report, {"audit", "syncs_in_loop"}));
   if (metrics.steps == 0)
     metrics.steps = static_cast<std::size_t>(std::max(0.0, number_at(report, {"audit", "steps"}).value_or(0)));
@@ -135,6 +149,8 @@ Metrics metrics_in(std::string_view report) {
 std::string_view name_of(MetricUnit unit) {
   return std::array{"us", "s", "pct", "bytes", "count"}.at(static_cast<std::size_t>(unit));
 }
+
+std::string format_signed(double change) { return std::abs(change) < 0.05 ? "0.0" : fmt::format("{:+.1f}", change); }
 
 std::string format_metric(MetricUnit unit, std::optional<double> value) {
   if (!value) return "?";

@@ -24,6 +24,8 @@ struct Metrics {
   std::map<std::string_view, double> values;               // Of the worst rank. What the input cannot show is absent.
   std::map<std::string_view, std::vector<Nanos>> samples;  // The steps or calls behind a time.
   std::size_t steps = 0;
+  double one_off_syncs = 0;   // Those in the loop that do not recur in it.
+  bool lost_kernels = false;  // Enough of them to matter.
 
   [[nodiscard]] std::optional<double> of(std::string_view name) const;
 };
@@ -34,6 +36,8 @@ struct Metrics {
 [[nodiscard]] Metrics metrics_in(std::string_view report);
 
 [[nodiscard]] std::string_view name_of(MetricUnit unit);
+// With one decimal, and no sign on what rounds to zero.
+[[nodiscard]] std::string format_signed(double change);
 [[nodiscard]] std::string format_metric(MetricUnit unit, std::optional<double> value);
 
 }  // namespace hotstep

@@ -86,6 +86,11 @@ void note_gaps(Ranks& all) {
                                         missing.size() == 1 ? "rank" : "ranks", ranges_of(missing)),
                             false, missing.size()});
   }
+  // No cluster's clocks are this far apart.
+  const auto [early, late] = std::ranges::minmax_element(all.ranks, {}, &Rank::epoch);
+  if (const Nanos apart = late->epoch - early->epoch - early->wall; apart > 600 * kSecond)
+    all.warnings.push_back({"ranks-apart", fmt::format("rank {} was recorded {} after rank {}, perhaps in another run.",
+                                                       *late->rank, format_time(apart), *early->rank)});
   std::map<std::string, std::pair<Warning, std::vector<std::int64_t>>> by_code;
   for (const Rank& one : all.ranks) {
     for (const Warning& warning : one.warnings)
@@ -128,6 +133,9 @@ std::string summary_of(const Ranks& all) {
   for (const Straggler& one : all.stragglers)
     lags[one.rank] = {lags[one.rank].first + one.lag, lags[one.rank].second + 1};
   if (lags.empty()) return text + "; no steps could be compared.";
+  if (!all.unmatched_ranks.empty())
+    return fmt::format("{}; the straggler is not known, since no collective of rank {} could be matched.", text,
+                       ranges_of(all.unmatched_ranks));
   const auto [rank, lag] = *std::ranges::max_element(lags, {}, [](const auto& one) { return one.second; });
   const double share = percent(lag.first, all.ranks.front().wall);
   if (share < 2) return text + "; none lags by 2% of the run.";

@@ -45,6 +45,7 @@ struct Ranks {
   std::vector<std::string> notes;
   std::vector<Straggler> stragglers;
   std::vector<MatchedCollective> collectives;
+  std::vector<std::int64_t> unmatched_ranks;  // Those with no collective that the others have.
   Findings findings;
   std::vector<Warning> warnings;
   std::vector<std::string> left_out;  // Paths: other cycles, and traces with no rank.

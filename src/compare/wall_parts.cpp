@@ -24,7 +24,7 @@ std::set<std::string_view> source_files(const Trace& trace) {
 class PartFinder {
  public:
   PartFinder(const Analysis& before, const Analysis& after)
-      : has_device_(before.has_device() || after.has_device()),
+      : has_device_(before.has_device() && after.has_device()),
         files_{source_files(before.trace), source_files(after.trace)} {
     const auto has_phases = [](const Analysis& one) {
       return std::ranges::any_of(one.phases.list,
@@ -35,7 +35,7 @@ class PartFinder {
         before.trace.frames.empty() || after.trace.frames.empty() ? views::Frames::kNone : views::Frames::kEditable;
     common_steps_ = std::min(before.loop.steps.size(), after.loop.steps.size());
     for (const std::size_t side : {0U, 1U}) {
-      add_device_time(side == 0 ? before : after, side);
+      if (has_device_) add_device_time(side == 0 ? before : after, side);
       add_host_time(side == 0 ? before : after, side);
     }
     tree_.finish();
@@ -110,7 +110,7 @@ class PartFinder {
     std::unordered_map<StringId, Link> links;
     Nanos now = 0;
     const auto add_piece = [&](Interval piece) {
-      const Nanos amount = piece.length() - run.device.busy.overlap(piece);
+      const Nanos amount = piece.length() - (has_device_ ? run.device.busy.overlap(piece) : 0);
       const std::optional<std::size_t> phase = amount > 0 ? phase_at(run, piece.start, side, amount) : std::nullopt;
       if (!phase) return;
       std::size_t node = tree_.child(*phase, Level::kHost, "host");

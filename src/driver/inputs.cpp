@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "compare/saved.h"
 #include "import/kineto/reader.h"
 #include "io/sniff.h"
 #include "io/system.h"
@@ -114,6 +115,7 @@ void Inputs::add_some_of(const std::vector<std::string>& files) {
 
 void Inputs::add_file(const std::string& path) {
   std::unique_ptr<PeekableSource> source = unwrap(open_file(path, options_.progress));
+  if (options_.takes_saved_report && saved::is_report(source->head())) return read_saved_report(*source);
   if (!may_be_trace(source->head())) {
     const std::string head(source->head());
     if (read_as_notes(path, *source, notes_)) return;

@@ -18,6 +18,7 @@ struct InputOptions {
   std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
   bool strict = false;
   bool keep_log = false;
+  bool takes_saved_report = false;
   std::vector<std::string> outputs;  // No input may be one of these. An empty one is standard output.
   ReadProgress progress;
   std::vector<std::string> summaries;  // Of the ranks, where they were worked out elsewhere.
@@ -45,11 +46,14 @@ class Inputs {
   [[nodiscard]] const std::vector<Recording>& several() const { return several_; }
   // It never throws Error: a failure is a summary too.
   [[nodiscard]] std::string summarise_rank(const Recording& run, unsigned threads) const;
+  [[nodiscard]] const std::string& saved_report() const { return saved_report_; }
+  [[nodiscard]] bool left_out_traces() const { return !left_out_.empty(); }
   // What was left unread.
   [[nodiscard]] std::vector<std::string> remarks() const;
 
  private:
   void add_file(const std::string& path);
+  void read_saved_report(Source& source);
   void add_some_of(const std::vector<std::string>& files);
   void add_recording(Recording run);
   bool read_as_notes(const std::string& path, Source& source, Notes& notes) const;
@@ -62,6 +66,7 @@ class Inputs {
   std::vector<Recording> several_;
   std::vector<std::string> left_out_;
   Notes notes_;
+  std::string saved_report_;
   std::vector<std::string> ignored_;
   mutable std::map<std::string, std::unique_ptr<Source>> opened_;  // A pipe cannot be opened twice.
 };

@@ -1,5 +1,7 @@
 #include "import/notes.h"
 
+#include <span>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "import/compile/readers.h"
@@ -12,6 +14,11 @@ bool may_be_trace(std::string_view head) {
   const std::string_view text = trim(head);
   if (compile::is_cprofile(head) || text::is_notebook(text) || text.starts_with('<')) return false;
   if (text.empty() || describe_foreign_format(head) || contains(text, "\"traceEvents\"")) return true;
+  // A log can start with a line of JSON.
+  const std::string_view line = trim(text::before(text, "\n"));
+  if (line.size() < text.size() && line.starts_with('{') && line.ends_with('}') && !contains(text, "\"ph\"") &&
+      !trim(text.substr(line.size())).starts_with('{'))
+    return false;
   const std::string_view rest = trim(text.substr(1));
   if (text.starts_with('{')) return rest.empty() || starts_with_any(rest, {"\"", "}"});
   return text.starts_with('[') && (rest.empty() || starts_with_any(rest, {"{", "]"}));
@@ -30,17 +37,24 @@ bool read_notes(std::string bytes, Notes& notes) {
     return true;
   }
   const std::string plain = text::plain_text(std::move(bytes));
-  text::Lines lines = text::split(plain, "\n");
   const auto amounts = [&] { return std::tuple(notes.tables.size(), log.processes.size(), log.profiled_window); };
   const auto before = amounts();
-  compile::read_structured_log(lines, log, notes.warnings);
-  compile::read_text_log(lines, log, notes.warnings);
-  const bool has_functions = compile::read_pstats_text(lines, log, notes.warnings);
-  const bool has_bytecodes = compile::read_bytecode_list(lines, log);
   const std::size_t warnings = notes.warnings.size();
-  std::ranges::move(table::read_tables(lines, notes.warnings), std::back_inserter(notes.tables));
-  if (has_functions || has_bytecodes || amounts() != before) return true;
-  if (notes.warnings.size() > warnings) throw Error("it holds an operator table, but not one whole row of it");
+  bool has_profile = false;
+  std::vector<OperatorTable> tables;
+  for (text::Writer& writer : text::split_by_writer(plain)) {
+    compile::read_structured_log(writer, log, notes.warnings);
+    compile::read_text_log(writer, log, notes.warnings);
+    has_profile |= compile::read_pstats_text(writer.lines, log, notes.warnings);
+    has_profile |= compile::read_bytecode_list(writer.lines, log);
+    std::ranges::move(table::read_tables(writer, notes.warnings), std::back_inserter(tables));
+  }
+  std::ranges::stable_sort(tables, {}, &OperatorTable::line);
+  std::ranges::move(tables, std::back_inserter(notes.tables));
+  if (has_profile || amounts() != before) return true;
+  const auto is_on_rows = [](const Warning& one) { return is_any(one.code, {"unreadable-row", "table-cut"}); };
+  if (std::ranges::any_of(std::span(notes.warnings).subspan(warnings), is_on_rows))
+    throw Error("it holds an operator table, but not one whole row of it");
   return false;
 }
 

@@ -132,7 +132,8 @@ FolderContent read_folder(const std::string& folder) {
     if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
   }
   if (!manifests.empty()) return read_runs(std::move(manifests));
-  if (files.empty()) throw Error("the folder holds no files");
+  if (files.empty())
+    throw Error("the folder holds no files; to read the folders inside it together, pass each of them");
   return {.files = files};
 }
 

@@ -14,7 +14,8 @@ std::string instead(std::string_view what) {
 }
 
 bool is_binary(std::string_view head) {
-  const auto controls = std::ranges::count_if(head, [](char c) { return c >= 0 && c < ' ' && !is_space(c); });
+  const auto controls =
+      std::ranges::count_if(head, [](char c) { return static_cast<unsigned char>(c) < ' ' && !is_space(c); });
   return 20 * static_cast<std::size_t>(controls) > head.size();
 }
 

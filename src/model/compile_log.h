@@ -35,7 +35,7 @@ struct RepeatedBlocks {
 };
 
 struct Compile {
-  std::string id;  // "6/1": the frame, and how often it was compiled before.
+  std::string id;  // "6/1": the frame, and how often it was compiled before. After the Nth reset it starts with "N:".
   CompileKind kind = CompileKind::kForward;
   std::optional<SourceLine> site;
   CompileTimes times;
@@ -44,6 +44,8 @@ struct Compile {
   std::vector<RepeatedBlocks> repeated;
   std::size_t weights = 0;
   bool finished = false;
+  Seconds ran_for;         // One that did not finish, until the log ends,
+  std::string stopped_in;  // and the innermost of torch's timers that was open then.
 };
 
 struct GraphBreak {
@@ -89,10 +91,13 @@ struct CacheUse {
 // What one input says about one process.
 struct CompileProcess {
   std::optional<std::uint64_t> rank;
+  std::optional<std::uint64_t> pid;
+  std::string name;  // As its launcher calls it.
   bool is_structured = false;
   bool logs_breaks = false;  // So that finding none means that there were none.
   std::vector<Compile> compiles;
   std::optional<CompileTimes> summed_times;  // From compile_times().
+  bool summed_times_are_cut = false;         // Then only their total holds.
   std::optional<std::size_t> summed_count;
   std::vector<GraphBreak> breaks;
   std::vector<Recompile> recompiles;

@@ -28,6 +28,7 @@ struct TableRow {
   std::optional<double> self_device_pct;
   std::optional<std::array<double, 3>> percentiles;  // Of one call's total: the 50th, 90th and 99th.
   bool on_device = false;
+  bool holds_kernels = false;  // On the device, a pasted label's time is that of the kernels under it.
   bool is_async = false;
   bool name_is_cut = false;
 };

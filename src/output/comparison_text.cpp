@@ -19,9 +19,9 @@ Table metric_table(const Diff& diff) {
   Table table{"lrrrl", {"Metric", "before", "after", "change", ""}};
   for (const MetricChange& one : diff.metrics) {
     const MetricUnit unit = one.metric->unit;
-    std::string change = one.pct ? fmt::format("{:+.1f}%", *one.pct) : "";
+    std::string change = one.pct ? format_signed(*one.pct) + "%" : "";
     if (one.before && one.after && unit == MetricUnit::kPercent)
-      change = fmt::format("{:+.1f} points", *one.after - *one.before);
+      change = format_signed(*one.after - *one.before) + " points";
     if (one.before && one.before == one.after) change = "same";
     table.rows.push_back({one.metric->title,
                           format_metric(unit, one.before),
@@ -44,11 +44,14 @@ Table part_table(const Diff& diff, std::size_t most) {
                           {change, tone_of(static_cast<double>(part.change()))}});
   };
   std::ranges::for_each(first(diff.parts, most), add);
-  Part rest{counted(diff.parts.size() - table.rows.size(), "more row"), 0, 0};
+  std::array<std::size_t, 2> left{};  // Known on both sides, or not.
+  Part rest{"", 0, 0};
   for (const Part& part : std::span(diff.parts).subspan(table.rows.size())) {
-    if (part.before && part.after) rest = {rest.name, *rest.before + *part.before, *rest.after + *part.after};
+    ++left.at(part.before && part.after ? 0 : 1);
+    if (part.before && part.after) rest = {"", *rest.before + *part.before, *rest.after + *part.after};
   }
-  if (diff.parts.size() > most) add(rest);
+  if (left[0] > 0) add({counted(left[0], "more row"), rest.before, rest.after});
+  if (left[1] > 0) add({counted(left[1], "more row") + " that one table lacks"});
   return table;
 }
 

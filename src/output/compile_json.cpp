@@ -62,6 +62,11 @@ void write_faults(JsonWriter& json, const CompileAnalysis& analysis) {
     json.field("limit", hit.limit);
     write_text(json, "guard", hit.guard);
   });
+  json.objects("failures", analysis.failures, [&](const Compile* one) {
+    json.field("id", one->id);
+    write_site(json, one->site);
+    json.field("reason", one->failure);
+  });
   json.objects("skipped_graphs", analysis.main.skipped_graphs, [&](const auto& entry) {
     json.field("reason", entry.first);
     json.field("count", entry.second);

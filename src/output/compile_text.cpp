@@ -44,6 +44,10 @@ void write_faults(Page& page, const CompileAnalysis& analysis) {
                                seconds_text(compile != nullptr ? compile->times.total : std::nullopt)});
   }
   page.table(recompiles, analysis.main.recompiles.size());
+  Table failures{"wlw", {"Failed compile", "id", "reason"}};
+  for (const Compile* one : first(analysis.failures, page.rows(8, 500)))
+    failures.rows.push_back({site_text(one->site), one->id, one->failure});
+  page.table(failures, analysis.failures.size());
 }
 
 void write_autotuning(Page& page, const CompileAnalysis& analysis) {
@@ -53,7 +57,8 @@ void write_autotuning(Page& page, const CompileAnalysis& analysis) {
     std::string pays = one.pays_after_calls ? counted(*one.pays_after_calls, "call") : "?";
     if (one.gain_ms) gain = format_percent(percent(*one.gain_ms, *one.table.library_ms));
     if (one.gain_ms == 0) pays = "never";
-    table.rows.push_back({fmt::format("{}({})", one.table.op, one.table.shapes), one.table.best,
+    table.rows.push_back({fmt::format("{}({})", one.table.op, one.table.shapes),
+                          one.table.best.empty() ? "?" : one.table.best,
                           seconds_text(one.table.best_ms ? Seconds(*one.table.best_ms / 1000) : std::nullopt), gain,
                           seconds_text(one.table.seconds), pays, count_text(one.traced_calls)});
   }

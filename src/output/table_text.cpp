@@ -195,6 +195,48 @@ std::string table_markdown(const OperatorTable& table, const TableView& view) {
   return out + "\n" + layout.footer("  \n");
 }
 
+namespace {
+
+std::vector<const TableRow*> top_rows(const Page& page, const OperatorTable& table,
+                                      const std::function<double(const TableRow*)>& time) {
+  std::vector<const TableRow*> rows = TableView{}.rows_of(table);
+  std::erase_if(rows, [&](const TableRow* one) { return time(one) <= 0; });
+  std::ranges::stable_sort(rows, std::greater{}, time);
+  rows.resize(std::min(rows.size(), page.rows(6, 25)));
+  return rows;
+}
+
+std::vector<Cell> cells_of(const TableRow& row, double micros) {
+  return {row.name, row.calls > 0 ? format_count(row.calls) : "?", format_time(std::llround(micros * 1000))};
+}
+
+void write_top_rows(Page& page, const OperatorTable& table, bool on_device) {
+  const auto own = [&](const TableRow* one) {
+    if (one->on_device != on_device || one->holds_kernels) return 0.0;
+    return (on_device ? one->self_device : one->self_cpu).value_or(0);
+  };
+  const double total = (on_device ? table.self_device_total : table.self_cpu_total).value_or(0);
+  Table top{"wrrr", {on_device ? "Most device time" : "Most host time of its own", "calls", "time", "share"}};
+  for (const TableRow* one : top_rows(page, table, own))
+    top.rows.emplace_back(cells_of(*one, own(one)))
+        .emplace_back(total > 0 ? format_percent(100 * own(one) / total) : "?");
+  page.table(top, 0);
+  double sum = 0;
+  for (const TableRow& one : table.rows) sum += own(&one);
+  if (on_device && total > 0 && sum > 1.02 * total)
+    page.paragraph("  ",
+                   {"These add up to more than the total, so some are labels that hold the others.", Tone::kFaint});
+}
+
+void write_top_totals(Page& page, const OperatorTable& table, bool on_device) {
+  const auto total = [&](const TableRow* one) { return (on_device ? one->device_total : one->cpu_total).value_or(0); };
+  Table top{"wrr", {fmt::format("Most {} time, with nested calls", on_device ? "device" : "host"), "calls", "time"}};
+  for (const TableRow* one : top_rows(page, table, total)) top.rows.push_back(cells_of(*one, total(one)));
+  page.table(top, 0);
+}
+
+}  // namespace
+
 void write_table_report(Page& page, const TableReport& report) {
   const OperatorTable& table = report.table;
   page.gap();
@@ -209,20 +251,10 @@ void write_table_report(Page& page, const TableReport& report) {
   page.line({report.findings.empty() ? "No findings." : "Findings. A table has no timeline, so none has a saving.",
              Tone::kStrong});
   write_finding_list(page, report.findings, nullptr, 5);
+  const bool has_own_times = table.rows.front().self_cpu || table.rows.front().self_device;
   for (const bool on_device : {false, true}) {
-    const auto own = [&](const TableRow* one) { return (on_device ? one->self_device : one->self_cpu).value_or(0); };
-    std::vector<const TableRow*> rows = TableView{}.rows_of(table);
-    std::erase_if(rows, [&](const TableRow* one) { return one->on_device != on_device || own(one) <= 0; });
-    std::ranges::stable_sort(rows, std::greater{}, own);
-    rows.resize(std::min(rows.size(), page.rows(6, 25)));
-    const double total = (on_device ? table.self_device_total : table.self_cpu_total).value_or(0);
-    Table top{"wrrr", {on_device ? "Most device time" : "Most host time of its own", "calls", "time", "share"}};
-    for (const TableRow* one : rows)
-      top.rows.push_back({one->name, one->calls > 0 ? format_count(one->calls) : "?",
-                          format_time(std::llround(own(one) * 1000)),
-                          total > 0 ? format_percent(100 * own(one) / total) : "?"});
-    page.gap();
-    if (!rows.empty()) page.table(top);
+    if (has_own_times) write_top_rows(page, table, on_device);
+    if (!has_own_times || (on_device && !table.rows.front().self_device)) write_top_totals(page, table, on_device);
   }
 }
 

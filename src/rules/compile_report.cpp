@@ -9,6 +9,15 @@
 namespace hotstep {
 namespace {
 
+std::string unfinished_in(const CompileProcess& process) {
+  const auto count = static_cast<std::uint64_t>(std::ranges::count(process.compiles, false, &Compile::finished));
+  if (count == 0) return "";
+  const Compile& longest = *std::ranges::max_element(process.compiles, {}, &Compile::ran_for);
+  if (!longest.ran_for) return counted(count, "compile") + " with no end in the log. ";
+  return fmt::format("{} did not finish: the log ends {} into {}, in {}. ", counted(count, "compile"),
+                     format_seconds(*longest.ran_for), count == 1 ? "it" : "the longest", longest.stopped_in);
+}
+
 std::string summary_of(const CompileAnalysis& analysis) {
   const CompileProcess& main = analysis.main;
   std::string text;
@@ -18,6 +27,8 @@ std::string summary_of(const CompileAnalysis& analysis) {
                        analysis.count ? " in " + counted(*analysis.count, "compile") : "",
                        format_percent(percent(*top, *analysis.total)),
                        kCompilePhases.at(static_cast<std::size_t>(top - analysis.phases->begin())));
+  } else if (analysis.total) {
+    text = format_seconds(*analysis.total) + " in all. ";
   } else if (main.span >= 1 && main.span >= analysis.autotuning_total) {
     text = fmt::format("the compiler's messages span {}", format_seconds(*main.span));
     if (analysis.autotuning_total)
@@ -33,6 +44,8 @@ std::string summary_of(const CompileAnalysis& analysis) {
       text += (main.breaks.empty() ? "" : " and ") + counted(main.recompiles.size(), "recompile");
     text += ". ";
   }
+  text += unfinished_in(main);
+  if (!analysis.failures.empty()) text += counted(analysis.failures.size(), "compile") + " failed. ";
   const CompileLog& log = analysis.log;
   if (text.empty() && !log.functions.empty())
     text = log.profile_total && !log.profile_is_corrupt
@@ -88,7 +101,9 @@ Finding compile_finding(const CompileAnalysis& analysis, Seconds observed) {
 }
 
 std::string fix_for(const GraphBreak& graph_break) {
-  const std::string text = lowercase(graph_break.reason + " " + graph_break.explanation);
+  const std::string text =
+      lowercase(graph_break.reason + " " +
+                graph_break.explanation.substr(0, graph_break.explanation.find("This function is either")));
   const auto has = [&](Words parts) { return contains_any(text, parts); };
   if (has({"graph_break"})) return "Remove the torch._dynamo.graph_break() call.";
   if (has({"compiler.disable", "dynamo.disable"}))
@@ -120,6 +135,7 @@ std::string_view fix_for_guard(std::string_view guard) {
            "Or pad inputs to a few fixed sizes.";
   if (has({"stride mismatch"}))
     return "The same input arrives in two layouts. Call .contiguous() on it before the compiled code.";
+  if (has({"rank mismatch"})) return "Give the input the same number of dimensions in every call.";
   if (has({"dtype mismatch"})) return "Cast the input to one type before the compiled code.";
   if (has({"requires_grad", "grad_mode", "GLOBAL_STATE", "dispatch key"}))
     return "Run every call in the same mode: no_grad or inference_mode, autocast, and device.";

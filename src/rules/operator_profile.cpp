@@ -53,7 +53,9 @@ std::string summary_of(const OperatorProfile& profile) {
     text += fmt::format(", {} of it in {}", format_percent(profile.share_of_host(top->own)), top->name);
   if (profile.device > 0) return text + fmt::format("; {} of device time.", format_time(profile.device));
   if (profile.asynchronous_device.empty()) return text + ".";
-  return text + fmt::format(". It ran on {}, and has no times for that device.", profile.asynchronous_device);
+  const bool has_totals = std::ranges::any_of(profile.rows, [](const ProfileRow& one) { return one.device_total > 0; });
+  return text + fmt::format(". It ran on {}, and has no {} for that device.", profile.asynchronous_device,
+                            has_totals ? "total time" : "times");
 }
 
 }  // namespace

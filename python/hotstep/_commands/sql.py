@@ -43,6 +43,7 @@ def main(arguments: list[str]) -> int:
         rows = result.sql(flags.query)
         if flags.json:
             columns, values = ([], []) if rows is None else (rows.columns, rows.fetchall())
+            columns = [f"{name}_{at}" if name in columns[:at] else name for at, name in enumerate(columns)]
             answer = {"columns": columns, "rows": [dict(zip(columns, _plain(row), strict=True)) for row in values]}
             print(json.dumps({"schema": 1, "warnings": result.to_dict()["warnings"], **answer}, indent=2, default=str))
         elif rows is not None:

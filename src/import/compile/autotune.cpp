@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "import/text/lines.h"
@@ -13,41 +15,67 @@ bool is_library_choice(std::string_view name) {
          !starts_with_any(name, {"triton_", "cpp_", "cutlass", "cuda_cutlass", "decompose_k", "ck_", "rocm_ck"});
 }
 
+// A page can run many lines into one.
 void AutotuneReader::take(std::string_view line) {
-  const auto rest = text::after(line, "AUTOTUNE ");
-  if (rest && contains(line, "Process AUTOTUNE ")) return take_footer(*rest);
-  if (const std::string_view op = text::before(rest.value_or(""), "(");
-      rest && op.size() < rest->size() && !op.empty() && !contains(op, " ")) {
-    tables_.push_back({std::string(op), std::string(text::before(rest->substr(op.size() + 1), ")"))});
-    is_open_ = true;
-    return;
-  }
+  constexpr std::string_view kMark = "AUTOTUNE ";
   if (contains(line, "PRESCREENING")) is_open_ = false;
-  if (is_open_) take_row(line);
+  std::string_view part = text::before(line, kMark);
+  if (is_open_) take_rows(part);
+  while (part.size() < line.size()) {
+    const bool is_footer = part.ends_with("Process ");
+    line.remove_prefix(part.size() + kMark.size());
+    part = text::before(line, kMark);
+    is_footer ? take_footer(part) : take_header(part);
+  }
+}
+
+void AutotuneReader::take_header(std::string_view rest) {
+  const std::string_view op = text::before(rest, "(");
+  if (op.size() == rest.size() || op.empty() || contains(op, " ")) return;
+  std::size_t end = op.size() + 1;
+  for (int depth = 1; end < rest.size() && (depth += (rest[end] == '(' ? 1 : 0) - (rest[end] == ')' ? 1 : 0)) > 0;)
+    ++end;
+  tables_.push_back({std::string(op), std::string(rest.substr(op.size() + 1, end - op.size() - 1))});
+  is_open_ = true;
+  take_rows(rest.substr(end));
 }
 
 // "triton_mm_171 0.1479 ms 100.0%", or in torch 2.0 "triton_mm_171 0.1479s 100.0%", which is milliseconds too.
-void AutotuneReader::take_row(std::string_view line) {
+void AutotuneReader::take_rows(std::string_view line) {
   const text::Lines words = text::words_of(line);
   for (std::size_t at = 1; at + 1 < words.size(); ++at) {
     std::string_view unit = words[at];
     const std::optional<double> time = text::take_number(unit);
     const bool is_new_form = unit.empty() && words[at + 1] == "ms";
-    if (!time || *time < 0 || !(is_new_form || (unit == "s" && words[at + 1].ends_with('%')))) continue;
-    AutotuneTable& table = tables_.back();
-    if (!table.best_ms || *time < *table.best_ms) std::tie(table.best, table.best_ms) = std::pair(words[at - 1], time);
-    if (is_library_choice(words[at - 1]) && (!table.library_ms || *time < *table.library_ms))
-      std::tie(table.library, table.library_ms) = std::pair(words[at - 1], time);
-    return;
+    if (!time || *time <= 0 || !(is_new_form || (unit == "s" && words[at + 1].ends_with('%')))) continue;
+    has_footers_ |= is_new_form;
+    std::string_view share = words[std::min(words.size() - 1, at + (is_new_form ? 2 : 1))];
+    add_row(words[at - 1], *time, share.ends_with('%') ? text::take_number(share) : std::nullopt);
   }
+}
+
+// A row's percentage is the best time over its own, which shows when the best row or a header has been lost.
+void AutotuneReader::add_row(std::string_view name, double time, std::optional<double> pct) {
+  const double best = time * pct.value_or(100) / 100;
+  if (const std::optional<double> had = tables_.back().best_ms; pct && had && std::abs(best - *had) > 2e-4 + time / 200)
+    tables_.emplace_back();
+  AutotuneTable& table = tables_.back();
+  if (!table.best_ms && pct.value_or(100) < 100) {
+    table.best_ms = best;
+  } else if (!table.best_ms || time < *table.best_ms) {
+    std::tie(table.best, table.best_ms) = std::pair(name, time);
+  }
+  if (is_library_choice(name) && (!table.library_ms || time < *table.library_ms))
+    std::tie(table.library, table.library_ms) = std::pair(name, time);
 }
 
 // One version swaps its two times, so only their sum can be trusted.
 void AutotuneReader::take_footer(std::string_view rest) {
+  constexpr std::size_t kLongestFooter = 18;
   has_footers_ = true;
   if (tables_.empty() || tables_.back().seconds) tables_.emplace_back();  // Its table was cut off.
   const text::Lines words = text::words_of(rest);
-  for (std::size_t at = 1; at < words.size(); ++at) {
+  for (std::size_t at = 1; at < std::min(words.size(), kLongestFooter); ++at) {
     const std::optional<double> time = words[at].starts_with("seconds") ? text::number_in(words[at - 1]) : std::nullopt;
     if (time >= 0) tables_.back().seconds = tables_.back().seconds.value_or(0) + *time;
   }
@@ -56,7 +84,7 @@ void AutotuneReader::take_footer(std::string_view rest) {
 
 std::vector<AutotuneTable> AutotuneReader::finish(std::vector<Warning>& warnings) {
   const auto is_partial = [&](const AutotuneTable& table) {
-    return !table.best_ms || (has_footers_ && !table.seconds);
+    return table.op.empty() || table.best.empty() || (has_footers_ && !table.seconds);
   };
   if (const auto partial = static_cast<std::uint64_t>(std::ranges::count_if(tables_, is_partial)); partial > 0)
     warnings.push_back({"autotune-cut",

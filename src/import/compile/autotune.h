@@ -17,7 +17,9 @@ class AutotuneReader {
   [[nodiscard]] std::vector<AutotuneTable> finish(std::vector<Warning>& warnings);
 
  private:
-  void take_row(std::string_view line);
+  void take_header(std::string_view rest);
+  void take_rows(std::string_view line);
+  void add_row(std::string_view name, double time, std::optional<double> pct);
   void take_footer(std::string_view rest);
 
   std::vector<AutotuneTable> tables_;

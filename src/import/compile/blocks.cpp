@@ -5,7 +5,7 @@
 
 namespace hotstep::compile {
 
-void BlockCounter::add(std::string_view source) {
+void BlockCounter::add(std::string_view source, std::string_view dimensions) {
   if (!contains_any(source, {"_parameters", ".weight", ".bias"}) ||
       !seen_.insert(std::hash<std::string_view>{}(source)).second)
     return;
@@ -14,7 +14,9 @@ void BlockCounter::add(std::string_view source) {
     const std::string_view word = source.substr(0, source.find_first_of("[]'.(), "));
     source.remove_prefix(std::min(source.size(), word.size() + 1));
     if (const std::optional<std::uint64_t> index = text::count_in(word)) {
-      ++weights_by_block_[std::string(list)][*index];
+      auto& [weights, hash] = weights_by_block_[std::string(list)][*index];
+      ++weights;
+      hash += std::hash<std::string>{}(std::string(source).append(dimensions));
       return;
     }
     if (!is_any(word, {"", "_modules", "getattr", "__dict__"})) list = word;
@@ -25,10 +27,11 @@ void BlockCounter::finish(Compile& compile) const {
   constexpr std::size_t kFewestWeights = 4;  // With fewer it is a layer, and not worth a graph of its own.
   compile.weights = seen_.size();
   for (const auto& [name, blocks] : weights_by_block_) {
-    std::map<std::size_t, std::size_t> blocks_by_size;
-    for (const auto& [index, weights] : blocks) ++blocks_by_size[weights];
-    const auto [weights, alike] =
-        *std::ranges::max_element(blocks_by_size, {}, [](const auto& entry) { return entry.second; });
+    std::map<Layout, std::size_t> blocks_by_layout;
+    for (const auto& [index, layout] : blocks) ++blocks_by_layout[layout];
+    const auto [layout, alike] =
+        *std::ranges::max_element(blocks_by_layout, {}, [](const auto& entry) { return entry.second; });
+    const std::size_t weights = layout.first;
     if (alike >= 2 && weights >= kFewestWeights) compile.repeated.push_back({name, alike, alike * weights});
   }
 }

@@ -10,12 +10,7 @@ namespace {
 // A launcher's prefix, or what is left of a progress bar, can stand before torch's own.
 constexpr std::size_t kLongestLead = 240;
 
-// In `pattern`, 0 stands for any digit.
-bool fits(std::string_view text, std::string_view pattern) {
-  return text.size() >= pattern.size() &&
-         std::ranges::equal(text.substr(0, pattern.size()), pattern,
-                            [](char c, char wanted) { return wanted == '0' ? is_digit(c) : c == wanted; });
-}
+using text::fits;
 
 double two_digits(std::string_view text, std::size_t at) { return 10 * (text[at] - '0') + (text[at + 1] - '0'); }
 
@@ -46,6 +41,9 @@ bool take_glog_prefix(std::string_view text, LogLine& line) {
   const std::size_t close = text.substr(0, 400).find(']');
   if (close == kNotFound) return false;
   line.time = seconds_at(two_digits(text, 1), two_digits(text, 3), text.substr(6));
+  // Before 2.5 this is a thread's address.
+  const text::Lines words = text::words_of(text.substr(0, close));
+  if (words.size() > 3 && words[2].size() <= 7) line.pid = text::count_in(words[2]);
   line.origin = text.substr(0, close).substr(text.substr(0, close).rfind(' ') + 1);
   line.text = text.substr(std::min(text.size(), close + 2));
   take_tags(line);
@@ -77,16 +75,13 @@ std::optional<double> read_date_and_time(std::string_view text) {
 }
 
 LogLine read_log_line(std::string_view line) {
-  LogLine read{.rank = text::take_rank(line)};
-  read.text = line;
+  LogLine read{line};
   for (std::size_t at = 0; at + 1 < std::min(line.size(), kLongestLead); ++at) {
-    if (!is_digit(line[at + 1]) || is_digit(line[at]) ||
-        !(take_glog_prefix(line.substr(at), read) || take_dated_prefix(line.substr(at), read)))
-      continue;
-    std::string_view lead = line.substr(0, at);
-    lead.remove_prefix(std::min(lead.size(), lead.rfind("[rank")));
-    if (!read.rank) read.rank = text::take_rank(lead);
-    break;
+    if (is_digit(line[at + 1]) && !is_digit(line[at]) &&
+        (take_glog_prefix(line.substr(at), read) || take_dated_prefix(line.substr(at), read))) {
+      read.rank = text::count_in(text::before(text::after(line.substr(0, at), "[rank").value_or(""), "]"));
+      break;
+    }
   }
   return read;
 }

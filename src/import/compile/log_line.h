@@ -7,7 +7,8 @@ namespace hotstep::compile {
 
 struct LogLine {
   std::string_view text;
-  std::optional<std::uint64_t> rank;
+  std::optional<std::uint64_t> rank;  // Where other text stands before it.
+  std::optional<std::uint64_t> pid;
   std::optional<double> time;   // Seconds into the year. Absent for a line with no prefix.
   std::string_view origin;      // The file or logger that wrote it.
   std::string_view compile_id;  // Without the attempt.

@@ -57,7 +57,8 @@ void read_reason(const text::Lines& lines, GraphBreak& found) {
 
 bool starts_graph_break(std::string_view line) {
   line = trim(line);
-  return line.starts_with("Graph break") && (contains(line, " in user code at ") || line.starts_with("Graph break:"));
+  return line.starts_with("Graph break") &&
+         (contains(line, " in user code at ") || starts_with_any(line, {"Graph break:", kBreakWarning}));
 }
 
 GraphBreak read_graph_break(const text::Lines& lines) {
@@ -66,6 +67,10 @@ GraphBreak read_graph_break(const text::Lines& lines) {
   if (const auto position = after(lines.front(), " in user code at ")) found.site = read_position(*position, "", true);
   if (const auto reason = after(lines.front(), "Graph break:"))
     found.reason = trim(before(*reason, " from user code at"));
+  if (const auto call = after(lines.front(), kBreakWarning)) {
+    found.reason = std::string(before(*call, "`")) + " call";
+    found.count = 0;
+  }
   read_stack(lines, found);
   read_reason(lines, found);
   found.reason = before(found.reason, " For more information");
@@ -80,6 +85,8 @@ void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<
                                   : !one.site && !found.site && one.reason == found.reason;
   });
   if (same != breaks.end()) {
+    if (same->reason.empty() || (same->count == 0 && !found.reason.empty()))
+      std::tie(same->reason, same->explanation, same->code) = std::tie(found.reason, found.explanation, found.code);
     same->count += found.count;
     same->skips_frame |= found.skips_frame;
   } else if (breaks.size() < kMostBreaks) {
@@ -91,7 +98,11 @@ void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<
 }
 
 std::string guard_in(std::string_view failure) {
-  failure = trim(before(before(failure, "\n"), "  #"));
+  failure = before(failure, "\n");
+  std::size_t comment = failure.find(" # ");
+  if (comment != kNotFound && std::ranges::count(failure.substr(0, comment), '\'') % 2 == 1)  // Inside a string.
+    comment = failure.find(" # ", comment + 3);
+  failure = trim(failure.substr(0, comment));
   const std::string_view id = before(failure, ": ");
   if (id.size() < failure.size() && id.find_first_not_of("0123456789/_!-") == kNotFound)
     failure.remove_prefix(id.size() + 2);
@@ -116,6 +127,7 @@ std::string plain_function(std::string_view name) {
 
 std::string skipped_graph_reason(std::string_view message) {
   std::string_view reason = after(message, "skipping cudagraphs due to ").value_or("");
+  if (contains(message, "skipping cudagraphs for unknown reason")) return "an unknown reason";
   reason = after(reason, "skipping cudagraphs due to ").value_or(reason);
   return shorten(trim(before(before(reason, "\n"), ". Found from")), 200);
 }

@@ -6,6 +6,9 @@
 
 namespace hotstep::compile {
 
+// Starts the warning that torch prints on some breaks, with no TORCH_LOGS, and before the message itself.
+inline constexpr std::string_view kBreakWarning = "Graph break from `";
+
 [[nodiscard]] bool starts_graph_break(std::string_view line);
 // `lines` is the whole message, without prefixes.
 [[nodiscard]] GraphBreak read_graph_break(const text::Lines& lines);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 #include <set>
 #include <span>
 #include <utility>
@@ -139,22 +140,52 @@ std::optional<TimedCode> read_pstats_row(std::string_view line) {
   return row;
 }
 
-void warn_of_corruption(std::string_view evidence, CompileLog& log, std::vector<Warning>& warnings) {
-  log.profile_is_corrupt = true;
-  warnings.push_back(
-      {"corrupt-profile", fmt::format("the profile lost track of its stack ({}), so its total and its nested times are "
-                                      "wrong. Python 3.13 does that; use cProfile.Profile(builtins=False).",
-                                      evidence)});
+std::string impossible_rows(const std::vector<TimedCode>& rows) {
+  const auto count = std::ranges::count_if(rows, [](const TimedCode& row) { return *row.total < *row.self - 0.002; });
+  return count == 0 ? "" : counted(static_cast<std::uint64_t>(count), "function") + " with more own time than total";
 }
 
-// Returns whether it warned.
-bool check_rows(const std::vector<TimedCode>& rows, CompileLog& log, std::vector<Warning>& warnings) {
-  const auto impossible =
-      std::ranges::count_if(rows, [](const TimedCode& row) { return *row.total < *row.self - 0.002; });
-  if (impossible > 0)
-    warn_of_corruption(counted(static_cast<std::uint64_t>(impossible), "function") + " with more own time than total",
-                       log, warnings);
-  return impossible > 0;
+// Profiles cannot be added, so one is kept: a sound one, the longest, and of its copies the fullest.
+void offer_profile(std::vector<TimedCode> rows, Seconds total, std::string_view corruption, CompileLog& log,
+                   std::vector<Warning>& warnings) {
+  if (!corruption.empty())
+    warnings.push_back({"corrupt-profile",
+                        fmt::format("the profile lost track of its stack ({}), so its total and its nested times are "
+                                    "wrong. Python 3.13 does that; use cProfile.Profile(builtins=False).",
+                                    corruption)});
+  const bool is_copy = !total || !log.profile_total || std::abs(*total - *log.profile_total) <= *total / 100;
+  constexpr std::string_view kNote = "Of several Python profiles, only the longest sound one is shown.";
+  if (!is_copy && std::ranges::count(log.unavailable, kNote) == 0) log.unavailable.emplace_back(kNote);
+  const bool is_better =
+      is_copy ? rows.size() >= log.functions.size()
+              : std::pair(corruption.empty(), total) > std::pair(!log.profile_is_corrupt, log.profile_total);
+  if (!is_better) return;
+  log.profile_is_corrupt = !corruption.empty() || (is_copy && log.profile_is_corrupt);
+  log.profile_total = total;
+  log.functions = std::move(rows);
+}
+
+// One profile is often printed in two orders.
+struct PrintedProfile {
+  std::vector<TimedCode> rows;
+  std::set<std::pair<std::string, std::optional<SourceLine>>> seen;
+  std::uint64_t promised_rows = 0;
+  bool by_total = false;
+
+  [[nodiscard]] std::string corruption(Seconds total) const {
+    // In a sound profile of a compile, some function holds most of it.
+    const double longest = *std::ranges::max(rows, {}, &TimedCode::total).total;
+    const bool compiles = std::ranges::any_of(
+        rows, [](const TimedCode& row) { return row.site && contains_any(row.site->file, {"_inductor", "_dynamo"}); });
+    const bool lacks_root = by_total && compiles && rows.size() >= 10 && total > 2 * longest;
+    const std::string impossible = impossible_rows(rows);
+    return impossible.empty() && lacks_root ? "no function holds even half of it" : impossible;
+  }
+};
+
+Warning cut_profile(std::size_t rows) {
+  return {"profile-cut",
+          fmt::format("the profile is cut short or damaged after {}, so some are missing.", counted(rows, "function"))};
 }
 
 }  // namespace
@@ -176,42 +207,35 @@ void read_cprofile(std::string_view bytes, CompileLog& log, std::vector<Warning>
     row.total = sound(figures[3]);
     total += *row.self;
   });
-  if (!whole)
-    warnings.push_back(
-        {"profile-cut", fmt::format("the profile is cut short or damaged after {}, so the costliest may be missing.",
-                                    counted(rows.size(), "function"))});
-  check_rows(rows, log, warnings);
-  log.profile_total = whole ? Seconds(total) : std::nullopt;
-  log.functions = std::move(rows);
+  if (!whole) warnings.push_back(cut_profile(rows.size()));
+  const std::string corruption = impossible_rows(rows);
+  offer_profile(std::move(rows), whole ? Seconds(total) : std::nullopt, corruption, log, warnings);
 }
 
 bool read_pstats_text(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings) {
-  std::vector<TimedCode> rows;
-  std::set<std::pair<std::string, std::optional<SourceLine>>> seen;  // One profile is often printed in two orders.
+  std::map<Seconds, PrintedProfile> profiles;
   Seconds total;
   bool is_open = false;
-  bool by_total = false;
-  for (std::string_view line : lines) {
-    if (line.empty() || (!is_open && !contains_any(line, {"function calls", "Ordered by", "ncalls"}))) continue;
-    static_cast<void>(text::take_rank(line));
+  for (const std::string_view line : lines) {
+    if (line.empty() || (!is_open && !contains_any(line, {"function calls", "Ordered by", "ncalls", "List reduced"})))
+      continue;
     if (contains(line, "function calls"))
       total = text::number_in(text::before(text::after(line, " in ").value_or(""), " "));
-    by_total |= contains(line, "Ordered by: cumulative");
+    PrintedProfile& profile = profiles[total];
+    profile.by_total |= contains(line, "Ordered by: cumulative");
+    if (const auto rest = contains(line, "List reduced from") ? text::after(line, " to ") : std::nullopt)
+      profile.promised_rows = text::count_in(text::before(*rest, " ")).value_or(0);
     is_open |= contains(line, "ncalls") && contains(line, "cumtime");
-    if (std::optional<TimedCode> row = is_open ? read_pstats_row(line) : std::nullopt;
-        row && seen.emplace(row->name, row->site).second)
-      rows.push_back(std::move(*row));
+    std::optional<TimedCode> row = is_open ? read_pstats_row(line) : std::nullopt;
+    if (row) profile.promised_rows -= std::min<std::uint64_t>(1, profile.promised_rows);
+    if (row && profile.seen.emplace(row->name, row->site).second) profile.rows.push_back(std::move(*row));
   }
-  if (rows.empty() || log.functions.size() > rows.size()) return !rows.empty();
-  // In a sound profile of a compile, some function holds most of it.
-  const double longest = *std::ranges::max(rows, {}, &TimedCode::total).total;
-  const bool compiles = std::ranges::any_of(
-      rows, [](const TimedCode& row) { return row.site && contains_any(row.site->file, {"_inductor", "_dynamo"}); });
-  if (!check_rows(rows, log, warnings) && by_total && compiles && rows.size() >= 10 && total > 2 * longest)
-    warn_of_corruption("no function holds even half of it", log, warnings);
-  log.profile_total = total;
-  log.functions = std::move(rows);
-  return true;
+  std::erase_if(profiles, [](const auto& entry) { return entry.second.rows.empty(); });
+  for (const auto& [seconds, profile] : profiles) {
+    if (profile.promised_rows > 0) warnings.push_back(cut_profile(profile.rows.size()));
+    offer_profile(profile.rows, seconds, profile.corruption(seconds), log, warnings);
+  }
+  return !profiles.empty();
 }
 
 bool read_bytecode_list(const text::Lines& lines, CompileLog& log) {
@@ -232,6 +256,8 @@ bool read_bytecode_list(const text::Lines& lines, CompileLog& log) {
     return contains_any(row.name, {"InstructionTranslator", "LOAD_", "CALL"});
   };
   if (std::ranges::none_of(rows, is_handler)) return false;
+  std::set<std::string> names;
+  std::erase_if(rows, [&](const TimedCode& row) { return !names.insert(row.name).second; });
   if (log.bytecodes.empty()) log.bytecodes = std::move(rows);
   return true;
 }

@@ -1,17 +1,17 @@
 // One reader for each format. Each adds what it finds, and passes over the rest.
 #pragma once
 
-#include "import/text/lines.h"
+#include "import/text/writers.h"
 #include "model/compile_log.h"
 #include "model/warning.h"
 
 namespace hotstep::compile {
 
 // TORCH_TRACE. It blanks the lines that it has read, since its payloads quote the other formats.
-void read_structured_log(text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);
+void read_structured_log(text::Writer& writer, CompileLog& log, std::vector<Warning>& warnings);
 
 // Standard error: TORCH_LOGS messages, AUTOTUNE tables, compile_times() and the profiler's own lines.
-void read_text_log(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);
+void read_text_log(const text::Writer& writer, CompileLog& log, std::vector<Warning>& warnings);
 
 // These two return whether they found anything.
 bool read_pstats_text(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings);

@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
-#include <span>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 #include "base/units.h"
 #include "import/compile/autotune.h"
 #include "import/compile/blocks.h"
-#include "import/compile/log_line.h"
 #include "import/compile/messages.h"
 #include "import/compile/readers.h"
+#include "import/compile/records.h"
 #include "import/json/walk.h"
 
 namespace hotstep::compile {
@@ -17,23 +17,6 @@ namespace {
 
 using json::member;
 using json::text_of;
-
-struct Record {
-  std::string_view kind;
-  std::string_view body;  // The kind's value.
-  std::string id;
-  std::span<const std::string_view> payload;
-
-  [[nodiscard]] text::Lines payload_lines() const {
-    text::Lines lines;
-    for (const std::string_view line : payload) lines.push_back(line.substr(line.starts_with('\t') ? 1 : 0));
-    return lines;
-  }
-  // For JSON, in which the tabs do no harm.
-  [[nodiscard]] std::string_view payload_text() const {
-    return payload.empty() ? "" : trim(text::through(payload.front(), payload.back()));
-  }
-};
 
 // Seconds, from microseconds where the record has them. Anything over a year is no time.
 Seconds time_in(std::string_view object, std::string_view micros, std::string_view seconds = {}) {
@@ -44,19 +27,40 @@ Seconds time_in(std::string_view object, std::string_view micros, std::string_vi
 
 void add(Seconds& sum, double more) { sum = sum.value_or(0) + more; }
 
+std::string limit_named_in(std::string_view failure) {
+  const bool is_accumulated = contains(failure, "exceeding the accumulated_") || failure.starts_with("accumulated_");
+  return fmt::format("{}{}", is_accumulated ? "accumulated_" : "",
+                     contains(failure, "cache_size_limit") ? "cache_size_limit" : "recompile_limit");
+}
+
 class ProcessReader {
  public:
-  void take(const Record& record) {
+  void take(Record& record) {
+    last_time_ = record.time;
     const std::string_view kind = record.kind;
+    const std::string event = kind == "chromium_event" ? record.payload_text() : "";
+    const bool begins =
+        kind == "dynamo_start" || (member(event, "name") == "\"dynamo\"" && member(event, "ph") == "\"B\"");
+    // torch._dynamo.reset() starts the ids anew.
+    if (begins && finished_.contains(record.id)) {
+      finished_.clear();
+      ++resets_;
+    }
+    if (kind == "compilation_metrics") finished_.insert(record.id);
+    if (resets_ > 0 && !record.id.empty()) record.id = fmt::format("{}:{}", resets_, record.id);
+    if (begins && !pending_[record.id].began) pending_[record.id].began = record.time;
+
     if (kind == "str") {
       if (const std::vector<std::string_view> pair = json::items(record.body); pair.size() == 2)
         strings_[std::string(pair[1])] = text_of(pair[0]);
     } else if (kind == "dynamo_start") {
       start(record);
+    } else if (kind == "describe_tensor") {
+      dimensions_ = member(record.body, "ndim");
     } else if (kind == "describe_source") {
-      pending_[record.id].blocks.add(text_of(member(record.body, "source")));
+      pending_[record.id].blocks.add(text_of(member(record.body, "source")), std::exchange(dimensions_, {}));
     } else if (kind == "chromium_event") {
-      take_event(record);
+      take_event(record, event);
     } else if (kind == "artifact") {
       take_artifact(record, text_of(member(record.body, "name")));
     } else if (contains(kind, "compilation_metrics")) {
@@ -64,11 +68,18 @@ class ProcessReader {
     }
   }
 
-  CompileProcess finish(std::optional<std::uint64_t> rank, std::vector<Warning>& warnings) {
+  CompileProcess finish(std::vector<Warning>& warnings) {
+    if (!process_.compiles.empty() && !strings_.contains("0") && !process_.compiles.front().id.starts_with("0/"))
+      warnings.push_back({"log-start-lost", "the structured log lacks its start, so earlier compiles are missing."});
     std::uint64_t unfinished = 0;
     for (auto& [id, pending] : pending_) {
-      if (!pending.is_started) continue;
+      if (!pending.is_started && !pending.open_spans.contains("dynamo")) continue;
       ++unfinished;
+      if (!pending.open_spans.empty() && pending.began) {
+        pending.compile.ran_for = std::max(0.0, last_time_ - *pending.began);
+        pending.compile.stopped_in =
+            std::ranges::max_element(pending.open_spans, {}, [](const auto& span) { return span.second; })->first;
+      }
       close(id, pending);
     }
     if (unfinished > 0) {
@@ -80,7 +91,6 @@ class ProcessReader {
     }
     // Before 2.6, a restart's reason is all that the log has of a break.
     if (process_.breaks.empty()) process_.breaks = std::move(unplaced_breaks_);
-    process_.rank = rank;
     process_.is_structured = true;
     process_.logs_breaks = unfinished == 0 || !process_.breaks.empty();
     return std::move(process_);
@@ -93,6 +103,7 @@ class ProcessReader {
     std::string guard;
     std::map<std::string, double> open_spans;  // Spans of several threads cross, so each is matched by name.
     std::map<std::string, double> precompiling;
+    std::optional<double> began;
     bool is_started = false;
   };
 
@@ -107,14 +118,11 @@ class ProcessReader {
                             plain_function(text_of(member(stack.back(), "name"))), false};
   }
 
-  void take_event(const Record& record) {
-    const std::string_view event = record.payload_text();
+  void take_event(const Record& record, std::string_view event) {
     const std::string name = text_of(member(event, "name"));
     const bool autotunes = name.ends_with("_template_autotuning") || name.ends_with("_template_precompiling");
     const std::optional<double> now = json::to_number(member(event, "ts"));
-    if (!now || (!autotunes &&
-                 !is_any(name, {"bytecode_tracing", "build_guards", "code_gen", "AOTAutogradCache.inductor_load"})))
-      return;
+    if (!now) return;
     Pending& pending = pending_[record.id];
     if (member(event, "ph") == "\"B\"") pending.open_spans[name] = *now;
     const auto began =
@@ -145,15 +153,15 @@ class ProcessReader {
   }
 
   void take_artifact(const Record& record, std::string_view name) {
-    const std::string_view payload = record.payload_text();
+    const bool is_read = name == "recompile_reasons" || (contains(name, "_cache_") && !name.ends_with("_miss"));
+    const std::string payload = is_read ? record.payload_text() : "";
     if (name == "dynamo_graph_break_reason")
       add_graph_break(read_graph_break(record.payload_lines()), record.id, process_.breaks);
     if (name == "recompile_reasons") {
       // 2.14 writes a single reason as bare text.
       const bool is_list = payload.starts_with('[') && json::scan_value(payload, 0).sound();
       const std::vector<std::string_view> reasons = is_list ? json::items(payload) : text::Lines{};
-      pending_[record.id].guard =
-          guard_in(reasons.empty() ? std::string(is_list ? "" : payload) : text_of(reasons.front()));
+      pending_[record.id].guard = guard_in(reasons.empty() ? (is_list ? "" : payload) : text_of(reasons.front()));
     }
     if (!starts_with_any(name, {"fx_graph_cache_", "aotautograd_cache_"})) return;
     const std::string state = name.ends_with("_hash") ? text_of(member(payload, "cache_state"))
@@ -201,8 +209,8 @@ class ProcessReader {
     close(record.id, pending);
     pending_.erase(record.id);
     if (contains_any(text::before(failure, "\n"), {"recompile limit", "recompile_limit", "cache_size_limit"})) {
-      process_.limits.push_back({process_.compiles.back().site, guard,
-                                 contains(failure, "cache_size_limit") ? "cache_size_limit" : "recompile_limit",
+      process_.compiles.back().failure.clear();
+      process_.limits.push_back({process_.compiles.back().site, guard, limit_named_in(failure),
                                  text::count_in(text::before(text::after(failure, "set to ").value_or(""), ")"))});
     }
   }
@@ -238,55 +246,31 @@ class ProcessReader {
   std::map<std::string, Pending> pending_;
   std::map<std::string, std::optional<SourceLine>> site_of_frame_;
   std::vector<GraphBreak> unplaced_breaks_;
+  std::set<std::string> finished_;  // Since the last reset.
+  std::size_t resets_ = 0;
+  std::string_view dimensions_;  // Of the tensor that was described last.
+  double last_time_ = 0;
 };
-
-// The first key is the kind. A record of a kind that is not needed is not looked into.
-bool is_needed(std::string_view object) {
-  const std::string_view kind = text::before(object.substr(2), "\"");
-  return is_any(kind, {"str", "dynamo_start", "describe_source", "chromium_event", "artifact"}) ||
-         contains(kind, "compilation_metrics");
-}
-
-Record read_record(std::string_view object, std::optional<std::uint64_t>& rank) {
-  Record record;
-  json::for_each_item(object, [&](std::string_view key, std::string_view value) {
-    if (record.kind.empty()) std::tie(record.kind, record.body) = std::pair(key, value);
-    if (key == "rank" && value != "null") rank = text::count_in(value);
-    if (value == "null" || !is_any(key, {"compiled_autograd_id", "frame_id", "frame_compile_id"})) return;
-    if (!record.id.empty()) record.id += '/';
-    record.id += fmt::format("{}{}", key.starts_with("compiled") ? "!" : "", value);
-  });
-  return record;
-}
 
 }  // namespace
 
-void read_structured_log(text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings) {
-  std::map<std::optional<std::uint64_t>, ProcessReader> ranks;
-  std::optional<std::uint64_t> rank;
-  std::uint64_t damaged = 0;
-  for (std::size_t at = 0; at < lines.size(); ++at) {
-    const LogLine line = contains(lines[at].substr(0, 640), "] {\"") ? read_log_line(lines[at]) : LogLine{};
-    const std::string_view object = trim(line.text);
-    if (!line.time || !object.starts_with("{\"")) continue;
-    const std::size_t first = at;
-    if (contains(object.substr(object.size() - std::min<std::size_t>(object.size(), 80)), "\"has_payload\"")) {
-      while (at + 1 < lines.size() && (lines[at + 1].empty() || is_space(lines[at + 1].front()))) ++at;
-    }
-    if (!object.ends_with('}') || (is_needed(object) && !json::scan_value(object, 0).sound())) {
-      ++damaged;
-    } else if (is_needed(object)) {
-      const bool had_rank = rank.has_value();
-      Record record = read_record(object, rank);
-      record.payload = std::span(lines).subspan(first + 1, at - first);
-      // Records from before the process group began are this rank's too.
-      if (auto early = rank && !had_rank ? ranks.extract(std::nullopt) : decltype(ranks)::node_type{})
-        ranks[rank] = std::move(early.mapped());
-      ranks[rank].take(record);
-    }
-    std::ranges::fill(std::span(lines).subspan(first, at + 1 - first), std::string_view{});
+void read_structured_log(text::Writer& writer, CompileLog& log, std::vector<Warning>& warnings) {
+  using Number = std::optional<std::uint64_t>;
+  std::map<std::pair<Number, Number>, ProcessReader> readers;  // By pid and rank.
+  std::map<Number, Number> rank_of;
+  const std::uint64_t damaged = for_each_record(writer.lines, [&](Record& record) {
+    Number& rank = rank_of[record.pid];
+    // Records from before the process group began are this rank's too.
+    if (auto early = record.rank && !rank ? readers.extract({record.pid, rank}) : decltype(readers)::node_type{})
+      readers[{record.pid, record.rank}] = std::move(early.mapped());
+    if (record.rank) rank = record.rank;
+    readers[{record.pid, rank}].take(record);
+  });
+  for (auto& [who, reader] : readers) {
+    CompileProcess& process = log.processes.emplace_back(reader.finish(warnings));
+    process.pid = who.first;
+    process.rank = who.second ? who.second : writer.rank;
   }
-  for (auto& [one, reader] : ranks) log.processes.push_back(reader.finish(one, warnings));
   if (damaged > 0)
     warnings.push_back({"unreadable-record",
                         fmt::format("{} of the structured log could not be read, and {} left out.",

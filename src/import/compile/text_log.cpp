@@ -41,13 +41,15 @@ LimitHit read_limit(const text::Lines& lines) {
   return hit;
 }
 
-// The lines of one rank.
+// The lines of one process.
 class TextReader {
  public:
   void take(const LogLine& line) {
     const std::string_view text = trim(line.text);
+    const bool continues_warning = text.starts_with("Graph break: from user code") && !message_.empty() &&
+                                   contains(message_.front(), kBreakWarning);
     const bool starts_message =
-        starts_graph_break(text) ||
+        (starts_graph_break(text) && !continues_warning) ||
         starts_with_any(text, {"Recompiling function ", "('Recompiling function ", "torch._dynamo hit config."});
     // Some versions put the prefix on a message's first line alone; otherwise a bare line is another program's.
     const bool is_foreign = line.time ? line.origin != first_.origin : prefixed_lines_ > 1;
@@ -67,11 +69,16 @@ class TextReader {
     timers_.take(text);
   }
 
-  void finish(std::optional<std::uint64_t> rank, CompileLog& log, std::vector<Warning>& warnings) {
+  void finish(const CompileProcess& who, CompileLog& log, std::vector<Warning>& warnings) {
     end_message();
-    process_.rank = rank;
+    std::tie(process_.rank, process_.pid, process_.name) = std::tie(who.rank, who.pid, who.name);
+    for (GraphBreak& one : process_.breaks) one.count = std::max<std::uint64_t>(1, one.count);
     process_.autotuning = autotune_.finish(warnings);
-    timers_.finish(process_);
+    // A reset starts both the ids and the timers anew.
+    if (std::ranges::count(started_, "0/0") > 1) {
+      timers_ = {};
+    }
+    timers_.finish(process_, warnings);
     if (!process_.summed_count && !started_.empty() && !started_.front().empty())
       process_.summed_count = started_.size();
     process_.logs_breaks = !process_.breaks.empty();
@@ -125,16 +132,20 @@ void note_profiler_stage(std::string_view line, std::optional<double>& started, 
 
 }  // namespace
 
-void read_text_log(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings) {
-  std::map<std::optional<std::uint64_t>, TextReader> ranks;
+void read_text_log(const text::Writer& writer, CompileLog& log, std::vector<Warning>& warnings) {
+  using Number = std::optional<std::uint64_t>;
+  std::map<std::pair<Number, Number>, TextReader> readers;  // By rank and pid.
+  Number pid;                                               // A bare line is taken for the last writer's.
+  for (auto line = writer.lines.begin(); line != writer.lines.end() && !pid; ++line) pid = read_log_line(*line).pid;
   std::optional<double> profiler_started;
-  for (const std::string_view line : lines) {
+  for (const std::string_view line : writer.lines) {
     if (line.empty()) continue;
     const LogLine read = read_log_line(line);
-    ranks[read.rank].take(read);
+    if (read.pid) pid = read.pid;
+    readers[{read.rank ? read.rank : writer.rank, pid}].take(read);
     note_profiler_stage(line, profiler_started, log);
   }
-  for (auto& [rank, reader] : ranks) reader.finish(rank, log, warnings);
+  for (auto& [who, reader] : readers) reader.finish({who.first, who.second, std::string(writer.name)}, log, warnings);
 }
 
 }  // namespace hotstep::compile

@@ -24,7 +24,7 @@ void TimerReader::take(std::string_view line) {
   if (!times.empty()) rows_.try_emplace(std::string(text::through(words.front(), words.back())), std::move(times));
 }
 
-void TimerReader::finish(CompileProcess& process) const {
+void TimerReader::finish(CompileProcess& process, std::vector<Warning>& warnings) const {
   const auto find = [&](Words names) {
     auto found = rows_.end();
     for (const std::string_view name : names) found = found == rows_.end() ? rows_.find(name) : found;
@@ -48,6 +48,15 @@ void TimerReader::finish(CompileProcess& process) const {
     if (row->first.ends_with("_template_autotuning") || row->first.ends_with("_template_precompiling"))
       times.autotuning = times.autotuning.value_or(0) + *sum(row);
   }
+  // Rows come in the order in which their phases began, so a cut takes the inner ones.
+  const auto has = [&](Words parts) {
+    return std::ranges::any_of(rows_, [&](const auto& row) { return contains_any(row.first, parts); });
+  };
+  const bool ran_inductor = times.inductor || has({"_recursive_", "compile_fx", "GraphLowering"});
+  process.summed_times_are_cut =
+      !times.backend || (ran_inductor && !(times.inductor && times.codegen) && !has({"inductor_load", "load_by_key"}));
+  if (process.summed_times_are_cut)
+    warnings.push_back({"timers-cut", "the compile_times() table lacks its inner rows, so its total is not split."});
   // With aggregate=True every row is one sum, which says nothing of the count.
   if (std::ranges::any_of(rows_, [](const auto& row) { return row.second.size() > 1; }))
     process.summed_count = whole->second.size();

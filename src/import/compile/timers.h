@@ -4,13 +4,14 @@
 #include <string_view>
 
 #include "model/compile_log.h"
+#include "model/warning.h"
 
 namespace hotstep::compile {
 
 class TimerReader {
  public:
   void take(std::string_view line);
-  void finish(CompileProcess& process) const;
+  void finish(CompileProcess& process, std::vector<Warning>& warnings) const;
 
  private:
   std::map<std::string, std::vector<double>, std::less<>> rows_;

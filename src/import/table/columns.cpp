@@ -72,9 +72,11 @@ std::optional<Header> read_after_name(const text::Lines& words, std::size_t at) 
       if (header.group_title.empty() && is_any(title, {"Input Shapes", "Source Location"})) header.group_title = title;
     }
   }
-  return header.columns.size() >= 3 && std::ranges::count(header.columns, kTime, &ColumnKind::unit) > 0
-             ? std::optional(header)
-             : std::nullopt;
+  // A table that was abridged by hand has few columns, and then nothing else may follow them.
+  const bool is_abridged = header.end == words.size() && header.columns.size() + (header.has_free_text ? 1 : 0) >= 2 &&
+                           std::ranges::count(header.columns, kCount, &ColumnKind::unit) < std::ssize(header.columns);
+  const bool is_full = header.columns.size() >= 3 && std::ranges::count(header.columns, kTime, &ColumnKind::unit) > 0;
+  return is_abridged || is_full ? std::optional(header) : std::nullopt;
 }
 
 std::optional<double> scale_of(Unit unit, std::string_view suffix) {

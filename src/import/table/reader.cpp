@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
+#include <set>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -18,6 +18,24 @@ using text::Lines;
 constexpr std::size_t kMostLinesWithoutRow = 200;
 
 bool is_rule(std::string_view word) { return word.size() >= 3 && word.find_first_not_of("-:+|") == kNotFound; }
+
+// A stray line of dashes, and a label made of them, have too few words or are too short.
+bool starts_rule(const Lines& words, std::size_t at) {
+  const auto is_rule_at = [&](std::size_t one) { return one < words.size() && is_rule(words[one]); };
+  return is_rule_at(at) && (is_rule_at(at + 1) || (at > 0 && is_rule_at(at - 1)) || words[at].size() >= 40);
+}
+
+void mark_labels_on_device(OperatorTable& table) {
+  std::set<std::string_view> on_host;
+  for (const TableRow& row : table.rows) {
+    if (!row.on_device) on_host.insert(row.name);
+  }
+  for (TableRow& row : table.rows) {
+    row.holds_kernels =
+        row.on_device && (on_host.contains(row.name) || starts_with_any(row.name, {"ProfilerStep", "## ", "nccl:"}) ||
+                          (table.self_device_total && row.self_device > 1.002 * *table.self_device_total));
+  }
+}
 
 bool is_time(const Lines& words, std::size_t at) { return take_figure(Unit::kTime, words, at).has_value(); }
 
@@ -89,6 +107,7 @@ class TableReader {
     if (!table_.self_cpu_total) table_.self_cpu_total = total_behind(&TableRow::self_cpu, &TableRow::self_cpu_pct);
     if (!table_.self_device_total)
       table_.self_device_total = total_behind(&TableRow::self_device, &TableRow::self_device_pct);
+    mark_labels_on_device(table_);
     return std::move(table_);
   }
 
@@ -97,7 +116,7 @@ class TableReader {
   void read_rows(const Lines& words, std::size_t line) {
     std::size_t name = 0;
     for (std::size_t at = 0; at < words.size() && !closed_; ++at) {
-      if (is_rule(words[at]) && at == name) {
+      if (at == name && starts_rule(words, at)) {
         saw_rule_ |= !contains(words[at], ":") && words[at].size() > 8;
         closed_ = !table_.rows.empty();
         name = at + 1;
@@ -147,7 +166,7 @@ class TableReader {
 
   void read_footer(const Lines& words) {
     for (std::size_t at = 3; at < words.size(); ++at) {
-      if (words[at - 1] != "total:" || words[at - 2] != "time") continue;
+      if (words[at - 1] != "total:" || words[at - 2] != "time" || lowercase(words[at - 3]) == words[at - 3]) continue;
       std::size_t end = at;
       const std::optional<Figure> total = take_figure(Unit::kTime, words, end);
       // Before 1.7, "CUDA time total" added up rows that hold one another.
@@ -177,34 +196,38 @@ class TableReader {
 
 }  // namespace
 
-std::vector<OperatorTable> read_tables(const Lines& lines, std::vector<Warning>& warnings) {
+std::vector<OperatorTable> read_tables(const text::Writer& writer, std::vector<Warning>& warnings) {
   std::vector<OperatorTable> tables;
   std::vector<std::size_t> unread;
   bool is_cut = false;
-  const auto finish = [&](TableReader& reader) {
-    if (OperatorTable table = reader.finish(unread, is_cut); !table.rows.empty()) tables.push_back(std::move(table));
+  std::optional<TableReader> open;
+  const auto finish = [&] {
+    if (OperatorTable table = open->finish(unread, is_cut); !table.rows.empty()) tables.push_back(std::move(table));
+    open.reset();
   };
-  std::map<std::optional<std::uint64_t>, TableReader> open;  // The ranks of one log can print at the same time.
   std::string storage;
-  for (std::size_t number = 1; number <= lines.size(); ++number) {
-    std::string_view line = lines[number - 1];
-    const bool may_be_header = contains(line, "Name") && contains_any(line, {"CPU", "Calls"});
-    if (open.empty() && !may_be_header) continue;
-    const std::optional<std::uint64_t> rank = text::take_rank(line);
+  for (std::size_t at = 0; at < writer.lines.size(); ++at) {
+    const std::string_view line = writer.lines[at];
+    const bool may_be_header = contains(line, "Name") && contains_any(line, {"CPU", "Calls", " total"});
+    if (!open && !may_be_header) continue;
     Lines words = cells_of(line, storage);
     std::optional<Header> header = may_be_header ? read_header(words) : std::nullopt;
-    if (const auto found = open.find(rank); found != open.end() && (header || found->second.is_over())) {
-      finish(found->second);
-      open.erase(found);
-    }
+    if (open && (header || open->is_over())) finish();
     if (header) {
       words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(header->end));
-      open.try_emplace(rank, *header, number);
+      open.emplace(*header, writer.numbers[at]);
     }
-    if (const auto found = open.find(rank); found != open.end()) found->second.take(std::move(words), number, !header);
+    if (open) open->take(std::move(words), writer.numbers[at], !header);
   }
-  for (auto& [rank, reader] : open) finish(reader);
-  std::ranges::stable_sort(tables, {}, &OperatorTable::line);
+  if (open) finish();
+  for (const OperatorTable& table : tables) {
+    double own = 0;
+    for (const TableRow& row : table.rows) own += row.self_cpu.value_or(0);
+    if (table.self_cpu_total > 0 && own > 1.1 * *table.self_cpu_total)
+      warnings.push_back({"table-mixed", fmt::format("the rows of the table on line {} add up to more than its total, "
+                                                     "so some are repeated or from another table.",
+                                                     table.line)});
+  }
   if (!unread.empty()) {
     warnings.push_back(
         {"unreadable-row",

@@ -1,12 +1,12 @@
 // Reads the tables that key_averages().table() prints, out of any text.
 #pragma once
 
-#include "import/text/lines.h"
+#include "import/text/writers.h"
 #include "model/operator_table.h"
 #include "model/warning.h"
 
 namespace hotstep::table {
 
-[[nodiscard]] std::vector<OperatorTable> read_tables(const text::Lines& lines, std::vector<Warning>& warnings);
+[[nodiscard]] std::vector<OperatorTable> read_tables(const text::Writer& writer, std::vector<Warning>& warnings);
 
 }  // namespace hotstep::table

@@ -72,6 +72,19 @@ std::string from_page(std::string_view page) {
   return out;
 }
 
+// A notebook or a prompt shows an unprinted table as one quoted line.
+void unfold_quoted_tables(std::string& text) {
+  for (std::size_t at = text.find("'-----"); at != kNotFound; at = text.find("'-----", at + 1)) {
+    if (at > 0 && !is_space(text[at - 1])) continue;
+    text[at] = ' ';
+    for (; at + 1 < text.size() && text[at] != '\n'; ++at) {
+      if (text[at] != '\\' || text[at + 1] != 'n') continue;
+      text[at] = ' ';
+      text[++at] = '\n';
+    }
+  }
+}
+
 // A colour code or a cursor movement, also where its escape byte was spelled out or lost in a paste.
 std::size_t control_length(std::string_view text) {
   for (const std::string_view escape : {"\x1b[", "\xe2\x90\x9b[", "\xef\xbf\xbd[", "^[["}) {
@@ -95,11 +108,12 @@ std::string plain_text(std::string text) {
   } else if (is_page(text)) {
     text = from_page(text);
   }
+  unfold_quoted_tables(text);
   std::size_t kept = 0;
   for (std::size_t at = 0; at < text.size();) {
     const char c = text[at];
     const std::string_view rest = std::string_view(text).substr(at);
-    if (c >= ' ' && c != '^') {
+    if (c >= ' ' && c <= '~' && c != '^') {
       text[kept++] = text[at++];
     } else if (const std::size_t control = control_length(rest); control > 0) {
       at += control;
@@ -174,19 +188,10 @@ std::optional<std::uint64_t> count_in(std::string_view word) {
   return count;
 }
 
-std::optional<std::uint64_t> take_rank(std::string_view& line) {
-  std::optional<std::uint64_t> rank;
-  while (true) {
-    const std::string_view rest = line.substr(std::min(line.size(), line.find_first_not_of(' ')));
-    std::string_view lead;
-    for (const std::string_view one : {"[rank", "[default"}) lead = rest.starts_with(one) ? one : lead;
-    const std::string_view close = lead.empty() ? ": " : "]:";
-    const std::size_t end = rest.substr(0, 20).find(close, lead.size());
-    const auto number = end == kNotFound ? std::nullopt : count_in(trim(rest.substr(lead.size(), end - lead.size())));
-    if (!number) return rank;
-    rank = number;
-    line = rest.substr(end + 2);
-  }
+bool fits(std::string_view text, std::string_view pattern) {
+  return text.size() >= pattern.size() &&
+         std::ranges::equal(text.substr(0, pattern.size()), pattern,
+                            [](char c, char wanted) { return wanted == '0' ? is_digit(c) : c == wanted; });
 }
 
 }  // namespace hotstep::text

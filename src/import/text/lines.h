@@ -34,7 +34,7 @@ using Lines = std::vector<std::string_view>;
 [[nodiscard]] std::optional<double> number_in(std::string_view word);
 [[nodiscard]] std::optional<std::uint64_t> count_in(std::string_view word);
 
-// The rank that a launcher or torch put before the line: "[rank1]:", "[default1]:" or srun's "1: ". It is taken off.
-[[nodiscard]] std::optional<std::uint64_t> take_rank(std::string_view& line);
+// Whether the text starts with the pattern, in which 0 stands for any digit.
+[[nodiscard]] bool fits(std::string_view text, std::string_view pattern);
 
 }  // namespace hotstep::text

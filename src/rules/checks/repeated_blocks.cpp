@@ -22,7 +22,8 @@ Findings find_repeated_blocks(const CompileAnalysis& analysis) {
       blocks += list.blocks;
       weights += list.weights;
     }
-    if (blocks == 0 || 2 * weights < one.weights || std::ranges::count(findings, one.site, &Finding::site) > 0)
+    if (blocks == 0 || !one.failure.empty() || 2 * weights < one.weights ||
+        std::ranges::count(findings, one.site, &Finding::site) > 0)
       continue;
     Finding& finding = findings.emplace_back(compile_finding(analysis, one.times.total));
     finding.site = one.site;
