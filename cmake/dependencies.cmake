@@ -5,6 +5,7 @@ function(fetch name repository tag)
   FetchContent_Declare(${name} GIT_REPOSITORY https://github.com/${repository}.git GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM EXCLUDE_FROM_ALL ${ARGN})
   set(BUILD_SHARED_LIBS OFF)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_VERSION_MINIMUM 3.5) # CMake 4 refuses a project that asks for less.
   FetchContent_MakeAvailable(${name})
   set(${name}_SOURCE_DIR ${${name}_SOURCE_DIR} PARENT_SCOPE)
   set(${name}_BINARY_DIR ${${name}_BINARY_DIR} PARENT_SCOPE)

@@ -117,7 +117,7 @@ def test_the_walkthrough_finds_the_fault_and_proves_the_fix(hotstep, tmp_path):
 
 
 def test_each_commands_help_has_an_example(hotstep):
-    commands = re.findall(r"^  ([a-z]+)  ", hotstep.text("--help").partition("ubcommands")[2], re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+)  ", hotstep.text("--help").lower().partition("subcommands")[2], re.MULTILINE)
     assert {"report", "diff", "sql", "demo"} < set(commands)
     for command in commands:
         assert "hotstep " in re.split("[Ee]xamples?:", hotstep.text(command, "--help"))[1], command

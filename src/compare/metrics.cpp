@@ -49,7 +49,7 @@ void read_steps(std::string_view trace, Metrics& metrics) {
   std::vector<double> kernels;
   for (const std::string_view step :
        std::span(steps).subspan(member(trace, "first_step_differs") == "true" && !steps.empty() ? 1 : 0)) {
-    times.push_back(saved::time_at(step, {"wall_us"}).value_or(0));
+    if (const std::optional<Nanos> time = saved::time_at(step, {"wall_us"})) times.push_back(*time);
     if (const std::optional<double> count = number_at(step, {"kernels"})) kernels.push_back(*count);
   }
   metrics.steps = steps.size();

@@ -13,6 +13,7 @@ namespace {
 std::string_view limit_of(const OperatorRate& rate) { return rate.compute_bound == true ? "compute" : "memory"; }
 
 std::string rate_text(double value) {
+  if (value > 0 && value < 1e-4) return "<0.0001";
   return value >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.{}f}", value, value >= 1 ? 2 : 4);
 }
 
