@@ -94,8 +94,11 @@ def test_two_source_trees_take_turns(hotstep):
         Path(tree, "knob.py").write_text(f"PAUSE, SHIFT = {pause}, {shift}\n")
     Path("hook.py").write_text(
         "import time, knob\n"
+        "def constant_velocity(module, inputs, outputs):\n"
+        "    time.sleep(knob.PAUSE)\n"
+        "    return (outputs[0] * 0 + knob.SHIFT,)\n"
         "def turn(pipe):\n"
-        "    pipe.transformer.register_forward_hook(lambda *all: time.sleep(knob.PAUSE) or (all[2][0] + knob.SHIFT,))\n"
+        "    pipe.transformer.register_forward_hook(constant_velocity)\n"
     )
     flags = ["--setup", "hook.py:turn", "--source", "old", "--against", "--source new", "--num-runs", "4"]
     (run,) = hotstep.json("pipeline", "flux", *QUICK, *flags)["runs"]
@@ -103,7 +106,7 @@ def test_two_source_trees_take_turns(hotstep):
     assert len(run["pipeline"]["calls"]["each_us"]) == 4
     assert min(benchmark["against"]["calls"]["each_us"]) > 600_000
     assert benchmark["interleaved"]
-    assert benchmark["largest_output_difference"] == pytest.approx(0.5, abs=0.1)
+    assert benchmark["largest_output_difference"] == pytest.approx(0.5, abs=1e-5)  # The steps add up to 1.
     assert not list(Path("hotstep-run").glob("*.gz"))
 
 
