@@ -105,6 +105,16 @@ def test_noise_is_judged_on_the_rank_that_is_compared(hotstep, folder, tmp_path)
     assert hotstep.json("diff", before, folder)["metrics"][1]["within_noise"] is False
 
 
+def test_collectives_that_end_unevenly_on_a_busy_host_are_matched(hotstep, tmp_path):
+    for rank, spans in enumerate([[(9, 10), (20, 50), (60, 90)], [(0, 13), (48, 49), (87, 97)]]):
+        common = {"ph": "X", "cat": "user_annotation", "name": "gloo:all_reduce", "pid": 1, "tid": 2}
+        events = [common | {"ts": start * 1000, "dur": (end - start) * 1000} for start, end in spans]
+        events.append(common | {"cat": "cpu_op", "name": "aten::mm", "tid": 1, "ts": 0, "dur": 100_000})
+        (tmp_path / f"{rank}.json").write_text(json.dumps({"distributedInfo": {"rank": rank}, "traceEvents": events}))
+    (collective,) = hotstep.json(tmp_path)["across_ranks"]["collectives"]
+    assert (collective["count"], collective["transfer_us"]) == (3, 12_000)
+
+
 @needs_python
 def test_a_real_gloo_run(hotstep, tmp_path):
     workers = [

@@ -15,9 +15,13 @@ bool end_together(const Collective& a, const Collective& b, Nanos offset) {
   return std::abs(b.end - a.end - offset) <= std::max(kMillisecond, std::min(a.length(), b.length()) / 10);
 }
 
+// On a busy host the ends can be far apart, but every rank is inside a collective at some one moment.
+bool run_together(const Collective* a, const Collective* b) { return a->start < b->end && b->start < a->end; }
+
 // For each of `first`, its twin in `second` or null. The order decides, unless a trace has lost some or begins at
 // another one: that shows in ends that do not keep a steady distance, and then the clock decides.
 Sequence twins_in(const Sequence& first, const Sequence& second) {
+  if (std::ranges::equal(first, second, run_together)) return second;
   Sequence by_clock(first.size());
   std::size_t agree_by_clock = 0;
   auto next = second.begin();

@@ -14,7 +14,7 @@ void for_each_item(std::string_view container, const Visit& visit) {
   const auto next_token = [&] {
     const std::size_t from = skip_space(container, at);
     const Scanned scanned = scan_value(container, from);
-    at = scanned.sound() ? skip_space(container, scanned.end) + 1 : container.size();
+    at = std::min(container.size(), scanned.sound() ? skip_space(container, scanned.end) + 1 : kNotFound);
     return scanned.sound() ? container.substr(from, scanned.end - from) : std::string_view{};
   };
   while (at < container.size()) {
