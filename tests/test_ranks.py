@@ -11,6 +11,7 @@ from multiprocessing import get_context
 import hotstep as package
 import pytest
 from programs import LAG, STEPS, TRANSFER, busy, peek, rank_run
+from simulation import Run
 
 needs_python = pytest.mark.release_only
 GLOO = """
@@ -115,6 +116,18 @@ def test_collectives_that_end_unevenly_on_a_busy_host_are_matched(hotstep, tmp_p
     assert (collective["count"], collective["transfer_us"]) == (3, 12_000)
 
 
+@pytest.mark.parametrize(("name", "rule"), [("gloo:all_reduce", "exposed-communication"), ("other", "host-overhead")])
+def test_waiting_for_gloo_is_not_host_work(hotstep, name, rule):
+    run = Run(stacks=False)
+    for _ in range(3):
+        with run.op("aten::mm"):
+            run.work(1000)
+        with run.label(name):
+            run.work(30_000)
+        run.events[-1]["tid"] = 99
+    assert [one["rule"] for one in hotstep.json(run.finish())["findings"]] == [rule]
+
+
 @needs_python
 def test_a_real_gloo_run(hotstep, tmp_path):
     workers = [
@@ -131,6 +144,7 @@ def test_a_real_gloo_run(hotstep, tmp_path):
     # The ranks start recording at different moments, so the first step can go either way.
     assert [(one["rank"], one["lag_us"] > 200_000) for one in across["stragglers"][1:3]] == [(1, True)] * 2
     assert across["communication"][0]["exposed_us"] > 400_000
+    assert "exposed-communication" in {one["rule"] for one in report["findings"]}
 
 
 @needs_python

@@ -5,15 +5,6 @@
 #include "analysis/kernel_name.h"
 
 namespace hotstep {
-namespace {
-
-// gloo's worker threads take turns, so its spans can overlap.
-HostSpans gloo_spans(const Trace& trace) {
-  const NameSet names(trace, [](std::string_view name, const NameInfo&) { return name.starts_with("gloo:"); });
-  return find_spans(trace, names);
-}
-
-}  // namespace
 
 std::vector<Collective> find_collectives(const Analysis& analysis) {
   const Trace& trace = analysis.trace;
@@ -29,13 +20,14 @@ std::vector<Collective> find_collectives(const Analysis& analysis) {
                      known(op.group) ? std::string(trace.text(op.group)) : fmt::format("stream {}", stream),
                      short_kernel_name(trace.text(op.name)), step});
   }
-  for (const HostSpan& span : found.empty() ? gloo_spans(trace) : HostSpans{})
+  if (!found.empty()) return found;
+  for (const HostSpan& span : analysis.landmarks.host_collectives)
     found.push_back({span, "gloo", std::string(trace.text(span.name)), analysis.loop.step_at(span.start)});
   return found;
 }
 
 std::optional<Nanos> exposed_on_host(const Analysis& analysis) {
-  const IntervalSet gloo = time_of(gloo_spans(analysis.trace));
+  const IntervalSet gloo = time_of(analysis.landmarks.host_collectives);
   if (gloo.empty()) return std::nullopt;
   IntervalSet computing;
   const SpanTable& operators = analysis.trace.operators;

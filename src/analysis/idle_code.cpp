@@ -53,8 +53,8 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
     }
   }
   times.insert(times.end(), meter.waiting().parts().begin(), meter.waiting().parts().end());
-  for (const HostSpans* owned :
-       {&marks.data_loading, &marks.compilation, &marks.profiler, &marks.backward, &start_up}) {
+  for (const HostSpans* owned : {&marks.data_loading, &marks.compilation, &marks.profiler, &marks.backward,
+                                 &marks.host_collectives, &start_up}) {
     times.insert(times.end(), owned->begin(), owned->end());
   }
   return IntervalSet(std::move(times));

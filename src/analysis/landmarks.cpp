@@ -141,6 +141,9 @@ void find_training_parts(const Trace& trace, const Locator& locator, Landmarks& 
   std::erase_if(marks.data_loading, [&](const HostSpan& span) { return span.thread != locator.main_thread(); });
   marks.optimizer = labelled(trace, [](std::string_view name) { return name.starts_with("Optimizer."); });
 
+  marks.host_collectives =
+      find_spans(trace, {trace, [](std::string_view name, const NameInfo&) { return name.starts_with("gloo:"); }});
+
   // Backward nodes with no forward operator between them are one pass.
   const NameSet nodes(trace, [](std::string_view name, const NameInfo&) { return is_backward_operator(name); });
   for (const HostSpan& node : find_spans(trace.operators, nodes)) {

@@ -18,6 +18,7 @@ struct Landmarks {
   HostSpans compilation;  // Autotuning too.
   HostSpans profiler;     // The profiler starting, stepping and stopping.
   HostSpans profiler_steps;
+  HostSpans host_collectives;  // gloo's, on threads of its own. Its caller's wait leaves no event.
   bool scheduler_is_annotated = false;
 
   // Whether a new pipeline call begins in `window`.
