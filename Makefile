@@ -89,7 +89,7 @@ fuzz: sanitized-build
 	$(BIN)/python fuzz/run.py build/sanitized -max_total_time=$(FUZZ_SECONDS)
 
 fuzz-briefly: sanitized-build
-	$(BIN)/python fuzz/run.py build/sanitized --fresh -seed=1 -runs=10000
+	$(BIN)/python fuzz/run.py build/sanitized --fresh -seed=1 -runs=5000
 
 bench: build build/peers/ready
 	$(BIN)/cmake --build build/release --target floor

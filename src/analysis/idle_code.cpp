@@ -1,7 +1,6 @@
 #include "analysis/idle_code.h"
 
 #include <map>
-#include <unordered_map>
 
 #include "base/text.h"
 
@@ -68,7 +67,11 @@ class IdleCodeFinder {
         loop_(loop),
         main_(locator.main_thread()),
         feeding_(std::move(feeding)),
-        feeding_calls_(trace.names.size()) {}
+        feeding_calls_(trace.names.size()),
+        calls_(trace.names.size()),
+        by_name_(trace.names.size()) {
+    for (const SpanId id : trace.frames.of_thread[main_]) ++calls_[trace.frames.name[id]];
+  }
 
   void scan_frames() {
     const SpanTable& frames = trace_.frames;
@@ -136,32 +139,40 @@ class IdleCodeFinder {
 
  private:
   void add(const SpanTable& table, SpanId id, bool is_site) {
-    const auto [entry, is_new] = by_name_.try_emplace(table.name[id]);
-    if (is_new) {
+    IdleCode*& code = by_name_[table.name[id]];
+    if (code == nullptr) {
       const NameInfo& name = trace_.names[table.name[id]];
       const SpanId parent = table.parent[id];
       const bool resumed =
           known(parent) && is_any(trace_.names[table.name[parent]].function, {"next", "send", "throw"});
       const bool by_function = name.kind == FrameKind::kFunction && (resumed || !name.editable);
-      entry->second = &by_function_[by_function ? Key{name.file, name.function} : Key{trace_.text(name.group), ""}];
-      entry->second->names.push_back(table.name[id]);
-      if (is_site && entry->second->place == Place{}) entry->second->place = {table.name[id]};
+      code = &by_function_[by_function ? Key{name.file, name.function} : Key{trace_.text(name.group), ""}];
+      code->names.push_back(table.name[id]);
+      code->times.reserve(calls_[table.name[id]]);  // Growing costs more in page faults than the whole scan.
+      if (is_site && code->place == Place{}) code->place = {table.name[id]};
     }
-    IdleCode& code = *entry->second;
-    add_time(code, table.interval(id));
+    add_time(*code, table.interval(id));
     if (is_site || &table == &trace_.annotations || table.duration(id) >= kLongStretch / 8)
       taken_.push_back(table.interval(id));
   }
 
-  void add_time(IdleCode& code, Interval time) const {
+  // Spans come in order, so most lie in the same step as the one before.
+  bool is_in_loop(Nanos time) {
+    if (last_step_.holds(time)) return true;
+    const std::optional<std::size_t> step = loop_.step_at(time);
+    if (step) last_step_ = loop_.steps[*step];
+    return step.has_value();
+  }
+
+  void add_time(IdleCode& code, Interval time) {
     code.times.push_back(time);
     code.time += time.length();
-    code.time_in_loop += loop_.step_at(time.start) ? time.length() : 0;
+    code.time_in_loop += is_in_loop(time.start) ? time.length() : 0;
     if (time.length() > code.longest.length()) code.longest = time;
   }
 
   // What is left between two launches without the spans that were found, and without generated code.
-  void add_own_work(const HostSpans& compiled, std::vector<IdleCode>& found) const {
+  void add_own_work(const HostSpans& compiled, std::vector<IdleCode>& found) {
     std::map<Place, IdleCode> by_place;
     const Interval fed{feeding_.parts().front().start, feeding_.parts().back().end};
     const IntervalSet holes = feeding_.holes_in({0, trace_.wall});
@@ -194,11 +205,13 @@ class IdleCodeFinder {
   const Trace& trace_;
   const Locator& locator_;
   const Loop& loop_;
+  Interval last_step_;
   ThreadId main_;
   IntervalSet feeding_;
   Column<StringId, std::uint32_t> feeding_calls_;
+  Column<StringId, std::uint32_t> calls_;
   std::map<Key, IdleCode> by_function_;
-  std::unordered_map<StringId, IdleCode*> by_name_;
+  Column<StringId, IdleCode*> by_name_;
   std::vector<Interval> taken_;
 };
 
