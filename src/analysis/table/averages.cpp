@@ -131,7 +131,6 @@ constexpr std::array kSortKeys{
 OperatorTable key_averages(const Trace& trace, const Query& query, const AnalysisOptions& options) {
   const TorchVersion version = query.version.value_or(trace.log->version);
   Selector selector(trace, query, options);
-  const TorchTree tree = build_torch_tree(trace, version);
   constexpr std::array kGroupTitles{"", "Input Shapes", "Source Location", "Module"};
   OperatorTable table{.device = device_name(trace),
                       .group_title = kGroupTitles.at(static_cast<std::size_t>(query.grouping)),
@@ -142,8 +141,9 @@ OperatorTable key_averages(const Trace& trace, const Query& query, const Analysi
   std::array<std::unordered_map<std::uint64_t, std::size_t>, 4> index;  // For host and device, annotation or not.
   std::vector<std::vector<double>> samples;
   std::vector<std::uint8_t> is_device_work;
-  for (const Measured& one : tree.events) {
-    if (!selector.keeps(one)) continue;
+  StringPool names;
+  measure_as_torch(trace, version, names, [&](const Measured& one) {
+    if (!selector.keeps(one)) return;
     const LoggedKind kind = one.event != nullptr ? one.event->kind : LoggedKind::kOperator;
     const bool on_device = kind >= LoggedKind::kWork;
     const bool is_annotation = kind == LoggedKind::kAnnotation || kind == LoggedKind::kDeviceAnnotation;
@@ -151,7 +151,7 @@ OperatorTable key_averages(const Trace& trace, const Query& query, const Analysi
     const auto [entry, is_new] = index.at((on_device ? 2U : 0U) + (is_annotation ? 1U : 0U))
                                      .try_emplace(row(group) << 32U | row(one.name), table.rows.size());
     if (is_new) {
-      table.rows.push_back({.name = std::string(tree.names[one.name]),
+      table.rows.push_back({.name = std::string(names[one.name]),
                             .group = std::string(selector.title(group)),
                             .on_device = on_device,
                             .is_async = one.is_async});
@@ -160,7 +160,7 @@ OperatorTable key_averages(const Trace& trace, const Query& query, const Analysi
     }
     add(table.rows[entry->second], one);
     if (query.percentiles) samples[entry->second].push_back(on_device ? one.device_total : one.cpu_total);
-  }
+  });
   for (std::size_t at = 0; at < table.rows.size(); ++at) {
     TableRow& one = table.rows[at];
     *table.self_cpu_total += *one.self_cpu;

@@ -27,22 +27,21 @@ struct Node {
 
 class Builder {
  public:
-  Builder(const Trace& trace, TorchVersion version) : trace_(trace), log_(*trace.log), version_(version) {}
+  Builder(const Trace& trace, TorchVersion version, StringPool& names)
+      : trace_(trace), log_(*trace.log), version_(version), names_(names) {}
 
-  TorchTree build() {
+  void build(const VisitMeasured& visit) {
     select();
     count_memory();
-    std::vector<std::tuple<Nanos, Nanos, std::uint32_t>> order;
-    order.reserve(nodes_.size());
-    for (const Node& node : nodes_) order.emplace_back(node.measured.time, -node.end, order.size());
-    std::ranges::stable_sort(order);
-    order_.reserve(order.size());
-    for (const auto& entry : order) order_.push_back(std::get<2>(entry));
+    sort();
     attach_device_work();
     nest();
     merge_twins();
     measure();
-    return std::move(tree_);
+    for (const std::uint32_t at : order_) {
+      const Node& node = nodes_[at];
+      if (!node.merged && (node.kind() != kFrame || version_ < TorchVersion{2, 14})) visit(node.measured);
+    }
   }
 
  private:
@@ -55,7 +54,7 @@ class Builder {
                      "profiler::_record_function_exit", "aten::is_leaf", "aten::output_nr", "aten::_version"})) {
       return kNone<StringId>;
     }
-    return tree_.names.intern(raw.starts_with("ProfilerStep#") ? "ProfilerStep*" : demangled(raw));
+    return names_.intern(raw.starts_with("ProfilerStep#") ? "ProfilerStep*" : demangled(raw));
   }
 
   void select() {
@@ -109,10 +108,20 @@ class Builder {
     std::partial_sum(claims.begin(), claims.end(), claims.begin());
     for (std::size_t at = 0; at < changes.size(); ++at) {
       if (claims[at] == 0)
-        nodes_.push_back({{.time = times[at], .name = tree_.names.intern("[memory]"), .memory = between(at, at + 1)},
+        nodes_.push_back({{.time = times[at], .name = names_.intern("[memory]"), .memory = between(at, at + 1)},
                           times[at],
                           changes[at].thread});
     }
+  }
+
+  // The log holds each kind of event together, and mostly in order, so often there is only one run to merge.
+  void sort() {
+    order_.resize(nodes_.size());
+    std::iota(order_.begin(), order_.end(), 0U);
+    const auto key = [&](std::uint32_t at) { return std::pair(nodes_[at].measured.time, -nodes_[at].end); };
+    const auto rest = std::ranges::is_sorted_until(order_, {}, key);
+    if (!std::ranges::is_sorted(rest, order_.end(), {}, key)) std::ranges::stable_sort(rest, order_.end(), {}, key);
+    std::ranges::inplace_merge(order_, rest, {}, key);
   }
 
   [[nodiscard]] static bool can_launch(const Node& node) {
@@ -135,7 +144,8 @@ class Builder {
   }
 
   void attach_device_work() {
-    if (std::ranges::none_of(nodes_, [](const Node& node) { return node.kind() >= kCall; })) return;
+    if (nodes_.empty() || std::ranges::none_of(log_.events, [](const LoggedEvent& one) { return one.kind >= kCall; }))
+      return;
     std::unordered_map<std::int64_t, std::uint32_t> by_id;
     std::unordered_map<std::int64_t, std::uint32_t> calls;
     ThreadId stopper = nodes_.front().thread;  // The thread that stopped the profiler makes the last call.
@@ -231,24 +241,20 @@ class Builder {
     for (std::vector<std::uint32_t>& stack : open) {
       while (!stack.empty()) close(stack);
     }
-    tree_.events.reserve(nodes_.size());
-    for (const std::uint32_t at : order_) {
-      const Node& node = nodes_[at];
-      if (!node.merged && (node.kind() != kFrame || version_ < TorchVersion{2, 14}))
-        tree_.events.push_back(node.measured);
-    }
   }
 
   const Trace& trace_;
   const EventLog& log_;
   TorchVersion version_;
-  TorchTree tree_;
+  StringPool& names_;
   std::vector<Node> nodes_;
   std::vector<std::uint32_t> order_;  // By start, longest first.
 };
 
 }  // namespace
 
-TorchTree build_torch_tree(const Trace& trace, TorchVersion version) { return Builder(trace, version).build(); }
+void measure_as_torch(const Trace& trace, TorchVersion version, StringPool& names, const VisitMeasured& visit) {
+  Builder(trace, version, names).build(visit);
+}
 
 }  // namespace hotstep::table
