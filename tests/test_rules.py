@@ -363,3 +363,16 @@ def test_host_work_is_priced_alone_when_its_name_is_part_of_another(hotstep):
 def test_a_read_before_the_loop_fetches_no_result(hotstep):
     read = calls("a.py(1): to_list", lambda run: (fetch_image(run), run.work(1500)))
     assert findings(hotstep, pipeline(before=both(lambda run, step: blocks(run), read)), "sync-outside-loop")
+
+
+@pytest.mark.parametrize(("inner", "sites"), [("copy.py(128): deepcopy", ["snapshot"]), ("torch/a.py(1): mix", [])])
+def test_with_no_device_a_deep_copy_is_host_work_though_it_runs_operators(hotstep, inner, sites):
+    run = Run()
+    for _ in range(4):
+        with run.op("aten::mm"):
+            run.work(9000)
+        with run.frame("app.py(3): snapshot"), run.frame(inner), run.op("aten::clone"):
+            run.work(3000)
+    found = findings(hotstep, run.finish(), "host-overhead")
+    assert [one["site"]["function"] for one in found] == sites
+    assert all("deep copies" in one["fix"] and one["saving_us"] == pytest.approx(12_000, rel=0.01) for one in found)

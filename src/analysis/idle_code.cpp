@@ -45,9 +45,13 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
     if (call.launches() || tries_to) times.push_back({call.start, call.start + 1});
   }
   if (times.empty()) {
+    // A deep copy runs operators, but computes nothing.
+    const NameSet deep_copies(trace,
+                              [](std::string_view, const NameInfo& name) { return name.function == "deepcopy"; });
+    const IntervalSet copying = time_of(find_spans(trace.frames, deep_copies));
     for (const SpanId id : trace.operators.ids()) {
       const bool is_guard = trace.text(trace.operators.name[id]) == kGuardChecks;
-      if (!known(trace.operators.parent[id]) && !is_guard)
+      if (!known(trace.operators.parent[id]) && !is_guard && !copying.holds(trace.operators.start[id]))
         times.push_back({trace.operators.start[id], trace.operators.end[id] + 1});
     }
   }

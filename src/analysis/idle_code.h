@@ -1,5 +1,5 @@
 // Finds the code on the main thread that gives the device nothing to do. In a run with no device, that is the code
-// that runs no operator.
+// that runs no operator, or only those of a deep copy.
 #pragma once
 
 #include "analysis/landmarks.h"

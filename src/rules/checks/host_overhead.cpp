@@ -98,12 +98,15 @@ Finding describe_code(const Evidence& evidence, const IdleCode& code) {
   const Insight insight = look_inside(evidence, code);
   const std::string_view what = trace.names[name].function.empty() ? trace.text(name) : trace.names[name].function;
   const bool is_own_place = code.place.frame == name || code.place.label == name;
+  const bool copies = !trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
   Finding finding{
       .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
       .evidence = fmt::format("{}, {} in all, with no {}", counted(code.times.size(), "call"), format_time(code.time),
-                              evidence.analysis.has_device() ? "launch" : "operator"),
+                              evidence.analysis.has_device() ? "launch"
+                              : copies                       ? "compute"
+                                                             : "operator"),
       .fix = std::string(insight.fix),
   };
   if (known(insight.hottest) && trace.names[insight.hottest].function != trace.names[name].function && is_own_place) {

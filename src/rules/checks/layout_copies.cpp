@@ -17,7 +17,7 @@ Findings find_layout_copies(const OperatorProfile& profile) {
   if (share < 5) return {};
   const bool may_be_waits = profile.device == 0 && !profile.asynchronous_device.empty();
   Finding finding = profile.finding(time, may_be_waits ? 0 : share);
-  finding.title = fmt::format("Copies that only change the layout take {} of the {} time", format_percent(share),
+  finding.title = fmt::format("Clones and changes of layout take {} of the {} time", format_percent(share),
                               profile.device > 0 ? "device's" : "host's");
   finding.evidence =
       fmt::format("{} of {}, {} in all.{}", counted(clones.calls, "call"), clones.name, format_time(time),
@@ -36,7 +36,7 @@ const Rule kLayoutCopies{
     .why = "The data is read and written once more, and nothing is computed.",
     .fix =
         "Keep one layout through a block, pass strided views to operators that take them, or let torch.compile fuse "
-        "the copies away.",
+        "the copies away. Drop any clone() that nothing writes to.",
     .silent = "A smaller share. An explicit clone() looks the same, and counts.",
     .find_in_profile = find_layout_copies,
 };
