@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+# There is a test worker for each core, and torch's threads spin while they wait for one that has lost its core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 COMMAND = str(Path(os.environ.get("HOTSTEP", Path(sys.executable).with_name("hotstep"))).resolve())
 
 
