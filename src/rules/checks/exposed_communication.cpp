@@ -50,7 +50,9 @@ Findings find_exposed_communication(const Evidence& evidence) {
 
 const Rule kExposedCommunication{
     .id = "exposed-communication",
-    .what = "Collectives run with no compute beside them for 5% of the run or more, and lie on the critical path.",
+    .what =
+        "Collectives run with no compute beside them for 5% of the run or more, and lie on the critical path. "
+        "With no device, gloo works for that long while the main thread runs no operator.",
     .why = "The device does no useful work meanwhile.",
     .fix = "Even out the ranks, overlap collectives with compute, or send less.",
     .silent = "Collectives that overlap compute, and those that a slow host leaves room for anyway.",

@@ -67,6 +67,10 @@ Insight look_inside(const Evidence& evidence, const IdleCode& code) {
   return insight;
 }
 
+bool holds_operators(const Evidence& evidence, const IdleCode& code) {
+  return !evidence.trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
+}
+
 bool is_reported(const Evidence& evidence, const IdleCode& code) {
   const Trace& trace = evidence.trace;
   const Loop& loop = evidence.analysis.loop;
@@ -84,8 +88,7 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
            std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
-  const bool runs_operators =
-      !trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
+  const bool runs_operators = holds_operators(evidence, code);
   const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
   if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
   return code.time >=
@@ -98,15 +101,13 @@ Finding describe_code(const Evidence& evidence, const IdleCode& code) {
   const Insight insight = look_inside(evidence, code);
   const std::string_view what = trace.names[name].function.empty() ? trace.text(name) : trace.names[name].function;
   const bool is_own_place = code.place.frame == name || code.place.label == name;
-  const bool copies = !trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
+  const char* const lacking_on_host = holds_operators(evidence, code) ? "compute" : "operator";
   Finding finding{
       .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
       .evidence = fmt::format("{}, {} in all, with no {}", counted(code.times.size(), "call"), format_time(code.time),
-                              evidence.analysis.has_device() ? "launch"
-                              : copies                       ? "compute"
-                                                             : "operator"),
+                              evidence.analysis.has_device() ? "launch" : lacking_on_host),
       .fix = std::string(insight.fix),
   };
   if (known(insight.hottest) && trace.names[insight.hottest].function != trace.names[name].function && is_own_place) {
@@ -164,7 +165,8 @@ const Rule kHostOverhead{
         "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
         "progress "
         "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator. "
-        "Stretches of 2 ms or more in which a function that does launch works by itself count too.",
+        "Stretches of 2 ms or more in which a function that does launch works by itself count too. With no device, "
+        "it is a function that runs no operator, or only those of a deep copy.",
     .why =
         "The device gets no new work meanwhile. While its queue lasts that costs nothing, so the saving is often far "
         "below the time observed. It is listed all the same, because it will show once the device is faster.",
