@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -108,8 +109,46 @@ def test_around_writes_the_trace_while_the_server_lives(hotstep, tmp_path):
         assert server.poll() is None
         assert (operators(trace)["aten::mm"], len(trace["steps"])) == (5, 5)
         server.terminate()
-        assert server.communicate()[0].startswith("Host-only")
-    assert server.returncode == 143
+        assert server.wait(timeout=120) == 143  # Its input stays open until then: closing that ends it too.
+        assert server.stdout.read().startswith("Host-only")
+
+
+SERVING = """
+import multiprocessing, signal, threading, time, torch
+child = multiprocessing.get_context("fork").Process(target=signal.raise_signal, args=[signal.SIGTERM])
+child.start()
+child.join()
+torch.ones(2, 2).mm(torch.ones(2, 2))
+def serve():
+    {wait}
+    time.sleep(0.5)  # Python misses a signal that comes in the instant before its main thread blocks.
+    print("serving, child ended with", child.exitcode, flush=True)
+    time.sleep(600)
+threading.Thread(target=serve).start()
+{main}
+"""
+
+
+@needs_python
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize(
+    "ending",
+    [{"wait": "pass", "main": "while True: time.sleep(0.01)"}, {"wait": "threading.main_thread().join()", "main": ""}],
+    ids=["main thread busy", "main thread done"],
+)
+def test_sigterm_saves_and_ends_a_script_whose_threads_never_end(hotstep, tmp_path, ending, send):
+    (tmp_path / "server.py").write_text(SERVING.format(**ending))
+    command = [hotstep.command, "run", "server.py", "--json"]
+    pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=tmp_path, text=True, start_new_session=True, **pipes) as server:
+        try:
+            assert next(line for line in server.stderr if "serving" in line).endswith("-15\n")
+            send(server.pid, signal.SIGTERM)
+            report = server.communicate(timeout=120)[0]
+        finally:
+            if server.poll() is None:
+                os.killpg(server.pid, signal.SIGKILL)
+    assert (server.returncode, operators(json.loads(report)["trace"])["aten::mm"]) == (143, 1)
 
 
 @needs_python

@@ -5,7 +5,6 @@ import contextlib
 import importlib.util
 import json
 import re
-import signal
 import sys
 import threading
 import traceback
@@ -21,6 +20,7 @@ from hotstep._capture.errors import CaptureError, CaptureWarning, require, say
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.imports import when_imported
 from hotstep._capture.options import Options
+from hotstep._capture.termination import exit_with, unwinding_on_sigterm
 
 HOOK = "__hotstep__"
 
@@ -153,23 +153,30 @@ def _show_warnings_as_lines() -> None:
     warnings.formatwarning = format_warning
 
 
-def run_to_end(job: Job, recorder: CallRecorder | None = None) -> Any:
-    """Returns the script's exit status."""
-    _show_warnings_as_lines()
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    status: Any = 0
+def _status_of(job: Job, recorder: CallRecorder | None) -> Any:
     try:
         _execute(job, recorder)
     except SystemExit as request:
-        status = request.code
+        return request.code
     except BaseException as error:
         _print_failure(error)
-        status = 2 if isinstance(error, CaptureError) else 130 if isinstance(error, KeyboardInterrupt) else 1
         traceback.clear_frames(error.__traceback__)  # Frees the tensors of a run that ran out of memory.
-    if not status:
-        # The script is not over while its threads run. This is the interpreter's own way to wait for them.
-        with contextlib.suppress(AttributeError, KeyboardInterrupt, SystemExit):
-            threading._shutdown()  # type: ignore[attr-defined]
+        return 2 if isinstance(error, CaptureError) else 130 if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+def run_to_end(job: Job, recorder: CallRecorder | None = None) -> Any:
+    """Returns the script's exit status, for `exit_with` once everything is saved."""
+    _show_warnings_as_lines()
+    try:
+        with unwinding_on_sigterm():
+            status = _status_of(job, recorder)
+            if not status:
+                # The script is not over while its threads run. This is the interpreter's own way to wait for them.
+                with contextlib.suppress(AttributeError, KeyboardInterrupt):
+                    threading._shutdown()  # type: ignore[attr-defined]
+    except SystemExit as request:
+        return request.code
     return status
 
 
@@ -180,4 +187,4 @@ def main() -> NoReturn:
     status = run_to_end(job, recorder)
     if recorder is not None:
         recorder.finish(complete=not status)
-    sys.exit(status)
+    exit_with(status)

@@ -5,6 +5,7 @@ import sys
 from typing import NoReturn
 
 from hotstep._capture.script import Job, run_to_end
+from hotstep._capture.termination import exit_with
 from hotstep._compile.probe import probing
 
 
@@ -12,4 +13,4 @@ def main() -> NoReturn:
     job = Job(**json.loads(sys.argv[1]))
     with probing(**json.loads(sys.argv[2])):
         status = run_to_end(job)
-    sys.exit(status)
+    exit_with(status)
