@@ -7,6 +7,7 @@ import copy
 
 import torch
 import torch.nn.functional as F
+from torch.nn import attention
 
 
 def names():
@@ -17,6 +18,9 @@ def names():
         "n": torch.full((), 2, device="cuda"),
         "ids": torch.arange(2, device="cuda"),
         "square": torch.eye(3, device="cuda"),
+        "attention": attention,
+        "attend": F.scaled_dot_product_attention,
+        "heads": torch.ones(1, 2, 4, 8, device="cuda"),
         "layer": torch.nn.Linear(4, 4, device="cuda"),
     }
 
@@ -67,6 +71,15 @@ SYNCS = {
     "x.new_tensor([1, 2])": 1,
     "torch.tensor([x[0], x[1]])": 2,
     "torch.tensor([x[0], 1.0], device='cuda')": 2,
+    "torch.Tensor([x[0], x[1]]), torch.LongTensor([n])": 3,
+    "x.new([0.5])": 1,
+    "torch.cuda.FloatTensor([1.0, 2.0])": 1,
+    "out.fill_(n)": 1,
+    "torch._foreach_copy_([out], [x])": 1,
+    "x.histc()": 1,
+    "torch.isin(ids, torch.arange(500, device='cuda'))": 1,
+    "torch.nn.utils.rnn.pack_padded_sequence(square[..., None], [3, 2, 1], enforce_sorted=False)": 1,
+    "torch.vmap(torch.sin)(x)[0].item()": 1,
     "host.cuda()": 1,
     "host.to(x)": 1,
     "host.type_as(x)": 1,
@@ -101,6 +114,12 @@ SILENT = [
     "torch.stack([x[0], x[1]])",
     "torch.linalg.inv_ex(square), torch.linalg.solve_ex(square, square), torch.linalg.norm(square)",
     "F.one_hot(ids, 4), torch.quantile(x, 0.5), x.argmax(), x.topk(2), x.sort(), x.any()",
+    "x.histc(4, 0, 1), torch.isin(ids, ids), x.clone().fill_(n), x.new(3), torch.cuda.FloatTensor(3)",
+    "torch.vmap(torch.sin)(host), torch.func.grad(torch.sum)(x)",
+    "with torch.cuda.device_of(x), torch.cuda.device(0): torch.Event().record(torch.Stream(device='cuda'))",
+    "with attention.sdpa_kernel(attention.SDPBackend.EFFICIENT_ATTENTION): attend(heads, heads, heads)",
+    "layer(x).sum().backward(); torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)",
+    "layer(x).sum().backward(); torch.optim.AdamW(layer.parameters(), foreach=True).step()",
     "copy.deepcopy(layer)",
     "layer(x).sum().backward(); torch.optim.AdamW(layer.parameters()).step()",
 ]

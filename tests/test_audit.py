@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import textwrap
 import threading
 import warnings
@@ -200,6 +201,64 @@ def test_the_main_loop_is_told_from_layers_epochs_and_set_up():
     assert (once.steps, once.syncs_in_loop) == (None, None)
 
 
+def per_step_in_loop(result):
+    return {sync["source"]: sync["per_step"] for sync in result.to_dict()["syncs"] if sync["in_loop"]}
+
+
+def test_no_loop_that_runs_the_model_hides_another():
+    class Stack:
+        def to(self, device):
+            for _ in range(9):
+                torch.nn.Linear(2, 2).to(device)
+
+    with package.audit() as plain:
+        Stack().to("cuda")
+        net, x = torch.nn.Linear(2, 2, device="cuda"), torch.ones(2, device="cuda")
+        for _ in range(64):
+            net(x)
+        for _ in range(2):
+            net(x).tolist()
+    assert (plain.steps, per_step_in_loop(plain)) == (66, {"net(x).tolist()": 1})
+    assert "The loops are at test_audit.py:" in str(plain)
+
+    with package.audit() as trained:
+        net = torch.nn.Linear(2, 2, device="cuda")
+        optimizer = torch.optim.SGD(net.parameters())
+        for _ in range(9):
+            (loss := net.bias.sum()).backward()
+            optimizer.step()
+            loss.item()
+        Solver(set(FAULTS)).sample()
+    assert (trained.steps, per_step_in_loop(trained)) == (13, {"loss.item()": 1})
+
+
+def test_a_generators_steps_go_on_in_the_loop_that_reads_it():
+    def sample():
+        (solver := Solver(set(FAULTS))).set_timesteps(4)
+        for time in solver.timesteps:
+            yield solver.step(time, time)
+
+    with package.audit() as previewed:
+        for latents in sample():
+            latents.cpu()
+    assert (previewed.steps, per_step_in_loop(previewed)) == (4, {"latents.cpu()": 1})
+    with package.audit() as batched:
+        for _ in range(2):
+            sum(sample()).cpu()
+    assert (batched.steps, batched.syncs_in_loop) == (8, 0)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
+def test_a_pipeline_loads_straight_onto_the_device(hotstep, tmp_path):
+    build("sd15").save_pretrained(tmp_path / "saved")
+    (tmp_path / "load.py").write_text(
+        "import diffusers\npipe = diffusers.DiffusionPipeline.from_pretrained('saved', device_map='cuda')\n"
+        "pipe('a cat', height=64, width=64, num_inference_steps=2)\n"
+    )
+    report = hotstep.json("audit", "load.py", cwd=tmp_path, env=os.environ | {"HF_HUB_OFFLINE": "1"})
+    assert report["audit"]["steps"] == 3
+
+
 def test_compiled_code_runs_eagerly_and_its_syncs_are_marked():
     def branchy(x):
         return x + 1 if x.sum() > 0 else x
@@ -218,7 +277,7 @@ def test_compiled_code_runs_eagerly_and_its_syncs_are_marked():
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
 def test_every_patch_is_undone_even_after_a_failure():
-    owners = (torch, torch.cuda, torch.autograd, torch.serialization, torch.autocast, threading.Thread)
+    owners = (torch, torch._C, torch.cuda, torch.autograd, torch.serialization, torch.autocast, threading.Thread)
     model = torch.nn.Linear(2, 2)
     with package.audit():
         pass  # Imports what it needs.

@@ -27,13 +27,14 @@ SyncPattern pattern_of(std::string_view word) {
   return found == kWords.end() ? SyncPattern::kScalar : static_cast<SyncPattern>(found - kWords.begin());
 }
 
-AuditedCall read_call(std::string_view object) {
+AuditedCall read_call(std::string_view object, std::uint64_t all_steps) {
   const auto is = [&](std::string_view key) { return member(object, key) == "true"; };
   AuditedCall call{.source = text_of(member(object, "source")),
                    .op = text_of(member(object, "op")),
                    .direction = text_of(member(object, "direction")),
                    .pattern = pattern_of(text_of(member(object, "pattern"))),
                    .count = count_of(member(object, "count")),
+                   .steps = member(object, "steps").empty() ? all_steps : count_of(member(object, "steps")),
                    .blocks = is("blocks"),
                    .in_loop = is("in_loop"),
                    .compiled = is("compiled"),
@@ -60,7 +61,10 @@ std::optional<Audit> read_audit(std::string_view object) {
               .device_calls = count_of(member(object, "device_calls")),
               .steps = count_of(member(object, "steps")),
               .steps_found_by = text_of(member(object, "steps_found_by"))};
-  for (const std::string_view item : json::items(member(object, "sites"))) audit.calls.push_back(read_call(item));
+  for (const std::string_view item : json::items(member(object, "sites")))
+    audit.calls.push_back(read_call(item, audit.steps));
+  for (const std::string_view item : json::items(member(object, "loops")))
+    audit.loops.emplace_back(text_of(member(item, "place")), count_of(member(item, "steps")));
   for (const std::string_view item : json::items(member(object, "order"))) {
     if (audit.order.emplace_back(count_of(item)) >= audit.calls.size())
       throw Error("its manifest is damaged: the audit's order names a site that it lacks");

@@ -40,7 +40,8 @@ struct AuditedCall {
   std::string direction;  // Empty for an explicit sync.
   SyncPattern pattern = SyncPattern::kScalar;
   std::uint64_t count = 0;
-  bool blocks = true;  // False for a non-blocking upload.
+  std::uint64_t steps = 0;  // Of the loops that it ran in.
+  bool blocks = true;       // False for a non-blocking upload.
   bool in_loop = false;
   bool compiled = false;
   bool offloading = false;
@@ -55,6 +56,7 @@ struct Audit {
   std::uint64_t device_calls = 0;
   std::uint64_t steps = 0;
   std::string steps_found_by;
+  std::vector<std::pair<std::string, std::uint64_t>> loops;  // The place and the steps of each.
   std::vector<AuditedCall> calls;
   std::vector<std::size_t> order;  // A row of `calls` for each sync, as they happened.
   std::vector<std::string> unused_allowances;

@@ -10,11 +10,11 @@ void write_line(JsonWriter& json, const AuditedCall& call) {
   json.field_if(!call.source.empty(), "source", call.source);
 }
 
-void write_sync(JsonWriter& json, const AuditSummary& summary, const AuditedLine& line, const AuditedCall& call) {
+void write_sync(JsonWriter& json, const AuditedLine& line, const AuditedCall& call) {
   write_line(json, call);
   json.field("op", call.op);
   json.field("count", call.count);
-  json.field("per_step", summary.per_step(call, call.count));
+  json.field("per_step", per_step(call, call.count));
   json.field("blocked_us", std::nullopt);
   json.field("in_loop", call.in_loop);
   json.field("explicit", call.pattern == SyncPattern::kExplicit);
@@ -43,7 +43,7 @@ void write_audit(JsonWriter& json, const AuditSummary& summary) {
   const Audit& audit = summary.audit;
   json.array("syncs", [&] {
     for (const AuditedLine& line : summary.syncs) {
-      for (const AuditedCall* call : line.calls) json.object({}, [&] { write_sync(json, summary, line, *call); });
+      for (const AuditedCall* call : line.calls) json.object({}, [&] { write_sync(json, line, *call); });
     }
   });
   json.object("audit", [&] {

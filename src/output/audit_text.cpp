@@ -31,7 +31,7 @@ void write_lines(Page& page, const AuditSummary& summary, std::size_t most) {
   Table table{"wrrw", {"Sync at", "count", "a step", "source"}};
   for (const AuditedLine& line : std::span(summary.syncs).first(std::min(most, summary.syncs.size()))) {
     const AuditedCall& call = line.first();
-    const std::optional<double> each = summary.per_step(call, line.count);
+    const std::optional<double> each = per_step(call, line.count);
     table.rows.push_back({call.site ? describe(SourceLine{call.site->file, call.site->line}) : "(no site)",
                           format_count(line.count),
                           each ? Cell(fmt::format("{:.3g}", *each), call.allowed ? Tone::kPlain : Tone::kCaution)

@@ -34,10 +34,10 @@ std::vector<AuditedLine> group_by_line(const Audit& audit, bool blocking) {
     line.calls.push_back(&call);
     line.count += call.count;
     for (const auto [count, bytes] : call.repeats) {
-      if (!call.in_loop || call.offloading || audit.steps < 2 || count < audit.steps) continue;
+      if (!call.in_loop || call.offloading || call.steps < 2 || count < call.steps) continue;
       line.constant_count += count;
       line.constant_bytes_a_step +=
-          bytes * static_cast<std::int64_t>(std::min<std::uint64_t>(count / audit.steps, 1U << 16U));
+          bytes * static_cast<std::int64_t>(std::min<std::uint64_t>(count / call.steps, 1U << 16U));
     }
   }
   std::ranges::for_each(lines, advise);
@@ -56,6 +56,11 @@ std::string why_unknown(const Audit& audit) {
 
 std::vector<std::string> notes_on(const Audit& audit) {
   std::vector<std::string> notes;
+  std::string loops;
+  for (const auto& [place, steps] : audit.loops)
+    loops += fmt::format("{}{} ({})", loops.empty() ? "" : ", ", place, counted(steps, "step"));
+  if (!loops.empty())
+    notes.push_back(fmt::format("The {} at {}.", audit.loops.size() > 1 ? "loops are" : "loop is", loops));
   if (audit.pretended)
     notes.emplace_back(
         "CPU tensors stood in for a CUDA device. An audit counts syncs; only a trace shows what they cost.");
@@ -69,9 +74,9 @@ std::vector<std::string> notes_on(const Audit& audit) {
 
 }  // namespace
 
-std::optional<double> AuditSummary::per_step(const AuditedCall& call, std::uint64_t count) const {
-  if (!call.in_loop || audit.steps == 0) return std::nullopt;
-  return static_cast<double>(count) / static_cast<double>(audit.steps);
+std::optional<double> per_step(const AuditedCall& call, std::uint64_t count) {
+  if (!call.in_loop || call.steps == 0) return std::nullopt;
+  return static_cast<double>(count) / static_cast<double>(call.steps);
 }
 
 AuditSummary summarise(const Audit& audit) {
@@ -85,14 +90,14 @@ AuditSummary summarise(const Audit& audit) {
   return summary;
 }
 
-Finding finding_on(const AuditSummary& summary, const AuditedLine& line) {
+Finding finding_on(const AuditedLine& line) {
   const AuditedCall& first = line.first();
   std::string ops;
   for (const AuditedCall* call : line.calls) {
     if (!contains(ops, call->op)) ops += fmt::format("{}{}", ops.empty() ? "" : " and ", call->op);
   }
   std::string evidence = counted(line.count, first.blocks ? "wait" : "upload");
-  if (first.in_loop) evidence += " in " + counted(summary.audit.steps, "step");
+  if (first.in_loop) evidence += " in " + counted(first.steps, "step");
   evidence += first.source.empty() ? "." : fmt::format(", at `{}`.", shorten(first.source, 160));
   if (line.constant_count > 0) {
     evidence +=
@@ -100,7 +105,7 @@ Finding finding_on(const AuditSummary& summary, const AuditedLine& line) {
   }
   const bool compiled = first.blocks && std::ranges::any_of(line.calls, &AuditedCall::compiled);
   if (compiled) evidence += " It is inside compiled code, and likely to break the graph.";
-  const bool in_every_step = first.in_loop && first.blocks && line.count >= summary.audit.steps;
+  const bool in_every_step = first.in_loop && first.blocks && line.count >= first.steps;
   return {.title = fmt::format("{} by {}{}", first.blocks ? "Sync" : "The same upload in every step,", ops,
                                first.site ? " in " + describe(*first.site) : ""),
           .site = first.site,

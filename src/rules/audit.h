@@ -27,13 +27,13 @@ struct AuditSummary {
   std::string unknown_because;                 // or else why not.
   std::vector<std::string> notes;
   Findings findings;
-
-  [[nodiscard]] std::optional<double> per_step(const AuditedCall& call, std::uint64_t count) const;
 };
+
+[[nodiscard]] std::optional<double> per_step(const AuditedCall& call, std::uint64_t count);
 
 [[nodiscard]] AuditSummary summarise(const Audit& audit);
 
 // What the rules' findings on a line have in common.
-[[nodiscard]] Finding finding_on(const AuditSummary& summary, const AuditedLine& line);
+[[nodiscard]] Finding finding_on(const AuditedLine& line);
 
 }  // namespace hotstep

@@ -58,6 +58,7 @@ class Auditor:
                 undo.callback(step)
             if self.pretends:
                 pretend_cuda.install(stand_ins, self._pretence, self._placement)
+                undo.callback(pretend_cuda.skip_hub_kernels(stand_ins))
                 for weight in self._weights:
                     self._placement.put(memory_of(weight), CUDA)
             self._watch_explicit_syncs(patches)

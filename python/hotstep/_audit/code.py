@@ -1,6 +1,7 @@
 """What the audit needs to know about a function, worked out once from its code."""
 
 import dis
+import inspect
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -13,11 +14,18 @@ TORCH = str(Path(torch.__file__).parent)
 HOTSTEP = str(Path(__file__).parents[1])
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 OFFLOADING_FILES = ("accelerate/hooks.py", "accelerate/utils/modeling.py", "comfy/model_management.py")
+LOADERS = ("to", "cuda", "from_pretrained", "from_single_file", "load_state_dict", "load_lora_weights")
 
 
 @dataclass(frozen=True, eq=False)
 class Loop:
     offsets: range
+    place: str
+    yields: bool  # It is a generator's.
+
+    def is_fetching_at(self, offset: int) -> bool:
+        """FOR_ITER comes first, and from Python 3.12 a cache entry follows it."""
+        return offset - self.offsets.start <= 2
 
 
 def _loops_in(code: CodeType) -> list[Loop]:
@@ -33,7 +41,15 @@ def _loops_in(code: CodeType) -> list[Loop]:
         )
         if jumps_back and one.argval not in for_loops and not leaves_handler:
             ends[one.argval] = one.offset + 1
-    return [Loop(range(start, ends[start])) for start in sorted(ends)]
+    return [
+        Loop(range(start, ends[start]), _place_of(code, start), bool(code.co_flags & inspect.CO_GENERATOR))
+        for start in sorted(ends)
+    ]
+
+
+def _place_of(code: CodeType, offset: int) -> str:
+    line = next((line for start, end, line in code.co_lines() if start <= offset < end), None)
+    return f"{Path(code.co_filename).name}:{line or code.co_firstlineno}"
 
 
 def _is_editable(frame: FrameType) -> bool:
@@ -59,6 +75,7 @@ class Code:
         self.is_editable = _is_editable(frame)
         self.compiles = _compiles(frame)
         self.calls_module = self.function.endswith("_call_impl") and self.file.startswith(TORCH)
+        self.loads = self.function in LOADERS
         owner = frame.f_locals.get("self") if self.function == "step" else None
         self.steps_scheduler = hasattr(owner, "set_timesteps")
         self.steps_optimizer = isinstance(owner, torch.optim.Optimizer)

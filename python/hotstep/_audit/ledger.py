@@ -42,6 +42,7 @@ class _Site:
 class _Row:
     count: int = 0
     contents: Counter[tuple[int, int]] = field(default_factory=Counter)
+    steps: dict[Loop, int] = field(default_factory=dict)  # Of the main loops that it ran in.
 
 
 def _site_of(stack: list[Level]) -> _Site:
@@ -75,19 +76,22 @@ class Ledger:
 
     def close(self, allow: Sequence[str]) -> dict[str, Any]:
         self._loops.release()
-        main, found_by = self._loops.main_loops()
+        main = self._loops.main_loops()
         merged: dict[tuple[_Site, Event, bool], _Row] = defaultdict(_Row)
         for (site, event, loops), row in self._rows.items():
-            merged[key := (site, event, any(loop in main for loop in loops))].count += row.count
+            holder = main.holding(loops)
+            merged[key := (site, event, holder is not None)].count += row.count
             merged[key].contents += row.contents
+            merged[key].steps |= {holder: main.steps[holder]} if holder else {}
         numbers = {key: number for number, key in enumerate(merged)}
         return {
             "device_calls": self._loops.calls,
-            "steps": sum(main.values()),
-            "steps_found_by": found_by,
+            "steps": sum(main.steps.values()),
+            "steps_found_by": main.found_by,
+            "loops": [{"place": loop.place, "steps": steps} for loop, steps in main.steps.items()],
             "compiled_ran_eagerly": self._loops.saw_compiled,
             "sites": [_describe(*key, row, allow) for key, row in merged.items()],
-            "order": [numbers[site, event, any(loop in main for loop in loops)] for site, event, loops in self._order],
+            "order": [numbers[site, event, main.holding(loops) is not None] for site, event, loops in self._order],
             "unused_allowances": [one for one in allow if not any(site.matches(one) for site, _, _ in merged)],
         }
 
@@ -102,6 +106,7 @@ def _describe(site: _Site, event: Event, in_loop: bool, row: _Row, allow: Sequen
         "blocks": event.blocks,
         "in_loop": in_loop,
         "count": row.count,
+        "steps": sum(row.steps.values()),
         "allowed": bool(ALLOWING_COMMENT.search(source)) or any(map(site.matches, allow)),
         # How often each distinct value was uploaded, and its size.
         "repeats": [[count, size] for (_, size), count in row.contents.most_common(64) if count > 1],

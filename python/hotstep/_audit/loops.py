@@ -7,7 +7,7 @@ from types import FrameType
 
 from hotstep._audit.code import Code, Codes, Loop
 
-# A loop with less than this share of the busiest loop's calls is set-up.
+# A loop that runs no module, and has less than this share of the busiest loop's calls, is set-up.
 LEAST_SHARE = 0.2
 Level = tuple[FrameType, int, Code]
 
@@ -16,8 +16,10 @@ Level = tuple[FrameType, int, Code]
 class _Tally:
     calls: int = 0
     entries: int = 0
-    is_layers: bool = False  # It runs inside a module.
+    is_layers: bool = False  # It runs inside a module, or loads one.
+    runs_module: bool = False
     outer: Loop | None = None
+    reader: Loop | None = None  # The `for` that takes the values which this loop yields.
     # For each instruction directly in the loop: how often it surely began anew, and how often it may have.
     sure_runs: Counter[int] = field(default_factory=Counter)
     runs: Counter[int] = field(default_factory=Counter)
@@ -26,6 +28,19 @@ class _Tally:
     def iterations(self) -> int:
         """Python runs an instruction once an iteration, though one such as sum() can make many calls."""
         return max((self.sure_runs if len(self.runs) > 1 else self.runs).values(), default=0)
+
+
+@dataclass
+class MainLoops:
+    steps: dict[Loop, int] = field(default_factory=dict)
+    owner: dict[Loop, Loop] = field(default_factory=dict)  # The main loop whose steps a loop's body belongs to.
+    found_by: str | None = None
+
+    def add(self, loop: Loop, steps: int, found_by: str) -> None:
+        self.steps[loop], self.owner[loop], self.found_by = steps, loop, found_by
+
+    def holding(self, loops: tuple[Loop, ...]) -> Loop | None:
+        return next((self.owner[loop] for loop in reversed(loops) if loop in self.owner), None)
 
 
 class _Thread(threading.local):
@@ -61,13 +76,17 @@ class LoopFinder:
         self.calls += 1
         loops: list[Loop] = []
         in_module = in_step = False
+        reader: Loop | None = None
         for depth, (frame, offset, code) in enumerate(stack):
             is_new = depth >= len(before) or before[depth][0] is not frame
             if code.steps_scheduler or code.steps_optimizer:
                 steps = self._scheduler_steps if code.steps_scheduler else self._optimizer_steps
                 steps[tuple(loops)] += is_new and not in_step
                 in_step = True
-            in_module |= code.calls_module
+            if code.calls_module and not in_module:
+                for loop in loops:
+                    self._tallies[loop].runs_module = True
+            in_module |= code.calls_module or code.loads
             self.saw_compiled |= bool(code.compiles)
             here = [loop for loop in code.loops_at(offset) if loop not in self._outside]
             for loop in here:
@@ -75,8 +94,10 @@ class LoopFinder:
                 tally.calls += 1
                 tally.entries += is_new or before[depth][1] not in loop.offsets
                 tally.is_layers, tally.outer = in_module, loops[-1] if loops else None
+                tally.reader = reader if loop.yields else None
                 loops.append(loop)
             if here:
+                reader = here[-1] if here[-1].is_fetching_at(offset) else None
                 arrived = is_new or before[depth][1] != offset
                 callee, _, callee_code = stack[depth + 1]
                 callee_is_new = depth + 1 >= len(before) or before[depth + 1][0] is not callee
@@ -89,24 +110,28 @@ class LoopFinder:
     def release(self) -> None:
         self._thread = _Thread()
 
-    def main_loops(self) -> tuple[dict[Loop, int], str | None]:
-        """Each with its number of steps, and what showed them."""
-        around_scheduler: dict[Loop, int] = {}
+    def main_loops(self) -> MainLoops:
+        found = MainLoops()
+        for loops, steps in self._optimizer_steps.items():
+            if loops:
+                found.add(loops[-1], max(steps, self._tallies[loops[-1]].iterations), "optimizer")
         for loops, steps in self._scheduler_steps.items():
             # A modular pipeline steps its scheduler from a loop over blocks, inside the loop over steps.
             fitting = (one for one in reversed(loops) if 0 < self._tallies[one].iterations <= steps)
-            if (loop := next(fitting, loops[-1] if loops else None)) is not None:
-                around_scheduler[loop] = self._tallies[loop].iterations or steps
-        if around_scheduler:
-            return around_scheduler, "scheduler"
-        if found := {
-            loops[-1]: max(steps, self._tallies[loops[-1]].iterations)
-            for loops, steps in self._optimizer_steps.items()
-            if loops
-        }:
-            return found, "optimizer"
-        found = self._busiest()
-        return found, "loop" if found else None
+            loop = next(fitting, loops[-1] if loops else None)
+            # Inside a training loop, sampling is part of a step.
+            if loop is not None and not any(one in found.steps for one in loops):
+                found.add(loop, self._tallies[loop].iterations or steps, "scheduler")
+                self._add_consumers(loop, found)
+        if not found.steps:
+            for loop, steps in self._busiest().items():
+                found.add(loop, steps, "loop")
+        return found
+
+    def _add_consumers(self, main: Loop, found: MainLoops) -> None:
+        loop = main
+        while (reader := self._tallies[loop].reader) is not None and reader not in found.owner:
+            found.owner[loop := reader] = main
 
     def _busiest(self) -> dict[Loop, int]:
         def repeats(tally: _Tally) -> bool:
@@ -124,4 +149,8 @@ class LoopFinder:
             loop: one for loop, one in self._tallies.items() if repeats(one) and not lies_in_one_that_repeats(one)
         }
         most = max((one.calls for one in outermost.values()), default=0)
-        return {loop: one.iterations for loop, one in outermost.items() if one.calls >= LEAST_SHARE * most}
+        return {
+            loop: one.iterations
+            for loop, one in outermost.items()
+            if one.runs_module or one.calls >= LEAST_SHARE * most
+        }

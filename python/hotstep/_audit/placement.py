@@ -21,6 +21,8 @@ def tensors_in(values: Iterable[Any]) -> Iterator[torch.Tensor]:
 def memory_of(tensor: torch.Tensor) -> Any:
     """Views, parameters and detached tensors share it, and so share a device."""
     with torch._C.DisableTorchFunction():
+        while torch._C._functorch.is_functorch_wrapped_tensor(tensor):  # As inside vmap() and func.grad().
+            tensor = torch._C._functorch.get_unwrapped(tensor)
         if tensor.layout == torch.strided:
             return tensor.untyped_storage()
         with torch._C._DisableTorchDispatch():

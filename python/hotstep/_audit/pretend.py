@@ -15,11 +15,18 @@ from hotstep._audit.placement import CUDA, HOST, Placement, memory_of, tensors_i
 
 CONSTRUCTORS = ("tensor", "as_tensor", "asarray", "new_tensor")
 MOVES = ("to", "cuda", "cpu", "type", "type_as")
+# The second result of these is on the host, wherever the data is.
+RETURN_LENGTHS = ("_pack_padded_sequence", "_pad_packed_sequence")
 ANSWERS: dict[str, Callable[[torch.device], Any]] = {
     "device": lambda device: device,
     "is_cuda": lambda _: True,
     "is_cpu": lambda _: False,
 }
+
+
+def name_of(function: Any, args: tuple[Any, ...]) -> str:
+    name = getattr(function, "__name__", "")
+    return "new_tensor" if name == "new" and any(type(one) in (list, tuple) for one in args[1:]) else name
 
 
 def as_device(value: Any) -> torch.device | None:
@@ -59,7 +66,7 @@ class Pretence:
         return _Operators(self)
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = getattr(function, "__name__", "")
+        name = name_of(function, args)
         if name == "__get__":
             answer = ANSWERS.get(getattr(function.__self__, "__name__", ""))
             device = answer and self._placement.pretended(args[0])
@@ -113,6 +120,8 @@ class Pretence:
         if kwargs.get("pin_memory"):
             kwargs = kwargs | {"pin_memory": False}
         result = self._run(function, args, kwargs, asked)
+        if name in RETURN_LENGTHS:
+            self._placement.put(memory_of(result[1]), HOST)
         if name not in (*CONSTRUCTORS, "__deepcopy__") or not isinstance(result, torch.Tensor):
             return result
         source = args[0] if args else None
@@ -168,6 +177,8 @@ class _Functions(TorchFunctionMode):
 
 
 class _Operators(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self, pretence: Pretence) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._pretence = pretence

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -13,6 +14,7 @@ import torch
 from hotstep._audit.code import TORCH
 from hotstep._audit.placement import CUDA, Placement
 from hotstep._audit.pretend import Pretence, as_device
+from hotstep._capture.imports import when_imported
 from hotstep._capture.patches import Patches
 
 MEMORY = 80 << 30
@@ -60,6 +62,26 @@ class Stream(contextlib.nullcontext):  # type: ignore[type-arg]
     wait_event = wait_stream = synchronize = _nothing
 
 
+class DeviceContext(contextlib.nullcontext):  # type: ignore[type-arg]
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+
+def _typed_tensor_class(real: Any) -> type:
+    """For torch.cuda.FloatTensor and its kin, which take sizes or data."""
+
+    class Kind(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, torch.Tensor) and value.is_cuda and value.dtype == real.dtype
+
+        def __call__(cls, *args: Any, device: Any = CUDA) -> torch.Tensor:
+            if len(args) == 1 and not isinstance(args[0], int | torch.Size):
+                return torch.as_tensor(args[0], dtype=real.dtype, device=device)
+            return torch.empty(*args or [0], dtype=real.dtype, device=device)
+
+    return Kind(real.__name__, (), {"__module__": "torch.cuda", "dtype": real.dtype, "layout": real.layout})
+
+
 def _generator_class(real: Any) -> type:
     class Kind(type(real)):  # type: ignore[misc]
         def __instancecheck__(cls, value: Any) -> bool:
@@ -102,13 +124,15 @@ def _answers(default_stream: Stream) -> dict[str, Any]:
         "current_stream": default_stream,
         "default_stream": default_stream,
         "stream": contextlib.nullcontext(),
-        "device": contextlib.nullcontext(),
+        "memory_stats": defaultdict(int),
         "memory_summary": "",
     }
     values |= dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved"), 0)
     values |= dict.fromkeys(("init", "set_device", "set_device_index", "set_stream", "synchronize", "empty_cache"))
     values |= dict.fromkeys(("ipc_collect", "reset_peak_memory_stats", "reset_max_memory_allocated", "set_rng_state"))
-    return values | dict.fromkeys(("set_per_process_memory_fraction", "set_sync_debug_mode"))
+    return values | dict.fromkeys(
+        ("set_per_process_memory_fraction", "set_sync_debug_mode", "reset_accumulated_memory_stats")
+    )
 
 
 def forget_cached_answers() -> None:
@@ -135,12 +159,48 @@ def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
                 patches.put(module, name, answering(getattr(module, name), name, value))
     for name, stand_in in {"Event": Event, "Stream": Stream, "get_rng_state": lambda *_: torch.get_rng_state()}.items():
         patches.put(torch.cuda, name, stand_in)
+    for name in ("device", "device_of"):
+        patches.put(torch.cuda, name, DeviceContext)
+    for kind in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
+        patches.put(torch.cuda, f"{kind}Tensor", _typed_tensor_class(getattr(torch.cuda, f"{kind}Tensor")))
+    patches.put(torch, "Event", Event)
+    patches.put(torch, "Stream", Stream)
     for name in ("range_push", "range_pop", "mark"):
         patches.put(torch.cuda.nvtx, name, _nothing)
     patches.put(torch, "Generator", _generator_class(torch.Generator))
     _redirect_autocast(patches)
     _redirect_checkpoints(patches, placement)
+    _group_by_pretended_device(patches, placement)
+    use_math = torch._C._set_sdp_use_math
+    patches.put(torch._C, "_set_sdp_use_math", lambda _: use_math(True))  # The CPU lacks the other attention backends.
     forget_cached_answers()
+
+
+def _group_by_pretended_device(patches: Patches, placement: Placement) -> None:
+    """Gradient clipping and optimizers move their scalars to the device that this names."""
+    group = torch._C._group_tensors_by_device_and_dtype
+
+    def regroup(lists: list[list[Any]], with_indices: bool = False) -> dict[Any, Any]:
+        groups: dict[Any, Any] = {}
+        for (device, dtype), (_, indices) in group(lists, True).items():
+            for index in indices:
+                key = (placement.pretended(lists[0][index]) or device, dtype)
+                members, kept = groups.setdefault(key, ([[] for _ in lists], []))
+                for own, source in zip(members, lists, strict=True):
+                    own.extend(source[index : index + 1])
+                kept.extend([index] * with_indices)
+        return groups
+
+    patches.put(torch._C, "_group_tensors_by_device_and_dtype", regroup)
+
+
+def skip_hub_kernels(patches: Patches) -> Callable[[], None]:
+    """transformers would swap layers for downloaded CUDA code. Returns what stops the wait for its import."""
+
+    def skip(module: Any) -> None:
+        patches.put(module, "_kernels_kernelize", lambda model, **_: model)
+
+    return when_imported("transformers.integrations.hub_kernels", skip)
 
 
 def _redirect_autocast(patches: Patches) -> None:

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from hotstep._audit.ledger import Event, Ledger
 from hotstep._audit.placement import Placement, tensors_in
-from hotstep._audit.pretend import CONSTRUCTORS, MOVES
+from hotstep._audit.pretend import CONSTRUCTORS, MOVES, name_of
 
 LARGEST_HASHED_BYTES = 64 << 20
 ITEM = "aten::item"
@@ -41,6 +41,14 @@ OPERATORS = {
 }
 # Each reads the argument at this position as a number, or to check it.
 READ_ARGUMENTS = {"masked_fill": 2, "masked_fill_": 2, "index_fill": 3, "index_fill_": 3, "normal": 1}
+READS_DATA_WHEN: dict[str, Callable[..., bool]] = {
+    "repeat_interleave": lambda *args, output_size=None, **_: len(args) == 1 and output_size is None,
+    "histc": lambda _, bins=100, low=0, high=0, **__: low == high,
+    # Past this size, torch sorts the unique values.
+    "isin": lambda values, wanted, assume_unique=False, **_: (
+        torch.is_tensor(wanted) and not assume_unique and wanted.numel() >= int(10 * values.numel() ** 0.145)
+    ),
+}
 INDEXING = ("index", "index_put", "index_put_", "_index_put_impl_")
 
 
@@ -94,13 +102,15 @@ class Watcher:
         return self._within("", None, function)
 
     def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name, ledger = getattr(function, "__name__", ""), self.ledger
+        name, ledger = name_of(function, args), self.ledger
         if ledger is None or name in ("__get__", "__set__"):
             return function(*args, **kwargs)
         seen: dict[Any, Event] = {}
         result = self._within(name, seen, lambda: function(*args, **kwargs))
         if any(map(self._placement.on_device, tensors_in((result, *args, *kwargs.values())))):
             events = self._events_of(name, args, kwargs, result)
+            if name in ("__float__", "__int__", "__index__") and not seen:
+                events = [Event(ITEM, "gather")]  # torch.Tensor([...]) reads each with the operators hidden.
             ledger.note_call(list(seen.values()) if events is None else events)
         return result
 
@@ -125,6 +135,9 @@ class Watcher:
         if name == "copy_":
             source = args[1] if len(args) > 1 else kwargs.get("src", kwargs.get("other"))
             return self._copy("aten::copy_", source, args[0], blocks=not _is_non_blocking(args[2:], kwargs))
+        if name == "_foreach_copy_":
+            blocks, pairs = not _is_non_blocking(args[2:], kwargs), zip(*args[:2], strict=False)
+            return [one for target, source in pairs for one in self._copy("aten::copy_", source, target, blocks=blocks)]
         if name not in CONSTRUCTORS:
             return None
         data = (*args[name == "new_tensor" :], kwargs.get("data"))[0]
@@ -153,9 +166,12 @@ class Watcher:
         elif name in READ_ARGUMENTS:
             if any(map(on_device, args[READ_ARGUMENTS[name] :][:1])):
                 self.note(Event(f"aten::{name}", "scalar"))
-        elif name == "repeat_interleave":
-            if len(args) == 1 and on_device(args[0]) and kwargs.get("output_size") is None:
-                self.note(Event("aten::repeat_interleave", "shape"))
+        elif name == "fill_":
+            if self._placement.on_host(args[0]) and on_device(args[1]):
+                self.note(Event("aten::fill_", "scalar"))
+        elif name in READS_DATA_WHEN:
+            if on_device(args[0]) and READS_DATA_WHEN[name](*args, **kwargs):
+                self.note(Event(f"aten::{name}", "shape"))
         elif name in INDEXING and on_device(args[0]):
             self._look_at_indexing(name, args)
         elif name == "copy_" and self._call.name == "__setitem__":
@@ -190,12 +206,16 @@ class _Functions(TorchFunctionMode):
 
 
 class _Operators(TorchDispatchMode):
+    supports_higher_order_operators = True
+
     def __init__(self, watcher: Watcher) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._watcher = watcher
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: tuple[Any, ...] = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if isinstance(operator, torch._ops.HigherOrderOperator):
+            return operator(*args, **kwargs)
         with torch._C.DisableTorchFunction():
             if _is_composite(operator):
                 with self:

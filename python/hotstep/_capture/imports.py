@@ -56,8 +56,11 @@ class _Watcher(MetaPathFinder):
             self._action(sys.modules.get(self._name, module))  # A lazy package replaces itself.
 
 
-def when_imported(name: str, action: Action) -> None:
+def when_imported(name: str, action: Action) -> Callable[[], None]:
+    """Returns what stops the waiting."""
+    watcher = _Watcher(name, action)
     if name in sys.modules:
         action(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Watcher(name, action))
+        sys.meta_path.insert(0, watcher)
+    return lambda: sys.meta_path.remove(watcher) if watcher in sys.meta_path else None

@@ -8,7 +8,7 @@ Findings audit_repeated_constant(const AuditSummary& summary) {
   Findings findings;
   for (const AuditedLine& line : summary.quiet_uploads) {
     if (line.constant_count == 0 || line.first().allowed) continue;
-    findings.emplace_back(finding_on(summary, line)).fix = kRepeatedConstant.fix;
+    findings.emplace_back(finding_on(line)).fix = kRepeatedConstant.fix;
   }
   return findings;
 }

@@ -14,7 +14,7 @@ Findings find_sync_in_loop(const Evidence& evidence) {
 Findings audit_sync_in_loop(const AuditSummary& summary) {
   Findings findings;
   for (const AuditedLine& line : summary.syncs) {
-    if (line.first().in_loop && !line.first().allowed) findings.push_back(finding_on(summary, line));
+    if (line.first().in_loop && !line.first().allowed) findings.push_back(finding_on(line));
   }
   return findings;
 }

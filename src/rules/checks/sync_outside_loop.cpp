@@ -70,7 +70,7 @@ Findings audit_sync_outside_loop(const AuditSummary& summary) {
     const AuditedCall& call = line.first();
     const bool steers =
         std::ranges::count(std::array{kBranch, kSize, kIndex, kGather, kShape, kStepLookup}, line.pattern) > 0;
-    if (!call.in_loop && !call.allowed && (steers || call.compiled)) findings.push_back(finding_on(summary, line));
+    if (!call.in_loop && !call.allowed && (steers || call.compiled)) findings.push_back(finding_on(line));
   }
   return findings;
 }
