@@ -164,6 +164,29 @@ def test_around_a_function_of_the_script_itself(run):
 
 
 @needs_python
+@pytest.mark.parametrize("function", ["stream", "stream_async"])
+def test_around_a_generator_lasts_until_it_ends_on_any_thread(run, function):
+    source = """
+        import asyncio, threading, torch
+        def stream(count):
+            for _ in range(count):
+                yield torch.ones(2, 2).mm(torch.ones(2, 2))
+        async def stream_async(count):
+            for _ in range(count):
+                yield torch.ones(2, 2).mm(torch.ones(2, 2))
+        async def read(count):
+            return [one async for one in stream_async(count)]
+        for count in (2, 3):
+            next(values := stream(count))
+            (rest := threading.Thread(target=list, args=[values])).start()
+            rest.join()
+            assert len(asyncio.run(read(count))) == count
+    """
+    status, trace, _ = run(source, "--around", f"script:{function}")
+    assert (status, operators(trace)["aten::mm"]) == (0, 3)
+
+
+@needs_python
 def test_active_zero_only_runs_the_script(run, monkeypatch):
     monkeypatch.setenv("HOTSTEP_ACTIVE", "0")
     assert run("print('ran')") == (0, None, "ran\n")

@@ -100,14 +100,15 @@ class CallRecorder:
             if self._options.with_stack:
                 say("recording stacks slowed the script down until its first call; pass --call N to avoid that")
         records = self._wanted in (None, self._calls) and self._recording.acquire(blocking=False)
-        self._inside.call = True
+        inside = vars(self._inside)  # A generator can end on another thread.
+        inside["call"] = True
         try:
             if records:
                 yield from self._record(targets, self._calls)
             else:
                 yield
         finally:
-            self._inside.call = False
+            inside["call"] = False
             if records:
                 self._recording.release()
 

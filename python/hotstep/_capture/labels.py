@@ -33,20 +33,20 @@ class Labels:
 
     @contextmanager
     def span(self, name: str) -> Iterator[None]:
-        thread = self._thread
-        if thread.names[-1:] == [name]:  # An override that calls its base class is one call.
+        names, spans = self._thread.names, self._thread.spans  # A generator can end on another thread.
+        if names[-1:] == [name]:  # An override that calls its base class is one call.
             yield
             return
         self._on_open(name)
         self._settle()
-        thread.spans.append(_open(name))
-        thread.names.append(name)
+        spans.append(_open(name))
+        names.append(name)
         try:
             yield
             self._settle()
         finally:
-            thread.names.pop()
-            thread.spans.pop().__exit__(None, None, None)
+            names.pop()
+            spans.pop().__exit__(None, None, None)
         self._on_close(name)
 
     @contextmanager
