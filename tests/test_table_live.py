@@ -1,5 +1,7 @@
 """`hotstep table` against the installed torch's own table, and FLOPs against its counter."""
 
+import functools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -106,3 +108,33 @@ def test_flops_agree_with_torchs_counter(hotstep, tmp_path, function, shapes):
     rates = hotstep.json("table", tmp_path / "trace.json", "--efficiency")["efficiency"]["operators"]
     counted = [one["flops"] * one["calls"] for one in rates if one["class"] in ("matmul", "convolution", "attention")]
     assert sum(counted) == counter.get_total_flops() > 0
+
+
+def flops_of(hotstep, path, work):
+    record(work, path, record_shapes=True)
+    return sum(one["flops"] for one in hotstep.json("table", path, "--efficiency")["efficiency"]["operators"])
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "flops"),
+    [
+        (torch.Tensor.addmm_, [(5, 7), (5, 8), (8, 7)], 2 * 5 * 8 * 7),
+        (torch.mv, [(5, 8), (8,)], 2 * 5 * 8),
+        (torch.addbmm, [(5, 7), (3, 5, 8), (3, 8, 7)], 2 * 3 * 5 * 8 * 7),
+        (torch.maximum, [(5, 1), (7,)], 5 * 7),
+    ],
+)
+def test_flops_that_torchs_counter_lacks(hotstep, tmp_path, function, shapes, flops):
+    inputs = list(map(torch.randn, shapes))
+    assert flops_of(hotstep, tmp_path / "trace.json", lambda: function(*inputs)) == flops
+
+
+def test_a_causal_backward_pass_counts_its_triangle(hotstep, tmp_path):
+    q, sums, seed = (torch.empty(shape, device="meta") for shape in ((1, 2, 8, 4), (1, 2, 8), ()))
+    operator = torch.ops.aten._scaled_dot_product_efficient_attention_backward
+    arguments = (q, q, q, q, None, q, sums, seed, seed, 0.0, [True, True, True, False])
+    full, causal = (
+        flops_of(hotstep, tmp_path / "trace.json", functools.partial(operator, *arguments, flag))
+        for flag in (False, True)
+    )
+    assert causal / full == 36 / 64

@@ -50,10 +50,13 @@ std::optional<Cost> matmul(std::string_view name, Inputs inputs) {
   const std::size_t first = contains(name, "add") ? 1 : 0;
   inputs.resize(first + 2);  // What follows is a scale, or a place for the result.
   const Input& left = inputs[first];
-  const Shape& right = inputs[first + 1].shape;
+  Shape right = inputs[first + 1].shape;
+  if (contains(name, "mv")) right.push_back(1);
   if (left.shape.size() < 2 || right.size() != left.shape.size() || left.shape.back() < 1) return std::nullopt;
-  const double outputs = elements(left.shape) / left.shape.back() * right.back();
-  return with_output(inputs, left, 2 * outputs * left.shape.back(), outputs * std::max(2, left.element_bytes));
+  const double sums = elements(left.shape) / left.shape.back() * right.back();
+  const bool adds_batches = name.starts_with("aten::addbmm");
+  const double outputs = adds_batches ? sums / std::max(1.0, left.shape.front()) : sums;
+  return with_output(inputs, left, 2 * sums * left.shape.back(), outputs * std::max(2, left.element_bytes));
 }
 
 // The inputs are x, weight, bias, stride, padding, dilation, transposed and output padding.
@@ -101,9 +104,11 @@ std::optional<Cost> attention(std::string_view name, const Inputs& inputs) {
   const double queries = query[query.size() - 2];
   const double keys = value[value.size() - 2];
   const double heads = elements({query.begin(), query.end() - 2});
-  // In every variant, the flag that follows the dropout says whether it is causal.
+  // In every variant, the first flag after the dropout says whether it is causal.
   const auto dropout = std::ranges::find_if(inputs, [](const Input& input) { return contains(input.value, "."); });
-  const bool is_causal = inputs.end() - dropout > 1 && dropout[1].value == "True";
+  const auto flag =
+      std::find_if(dropout, inputs.end(), [](const Input& input) { return is_any(input.value, {"True", "False"}); });
+  const bool is_causal = flag != inputs.end() && flag->value == "True";
   const double diagonal = std::min(queries, keys);
   const double pairs =
       heads * (is_causal ? diagonal * (diagonal + 1) / 2 + (queries - diagonal) * keys : queries * keys);
@@ -134,21 +139,23 @@ Cost elementwise(std::string_view name, const Inputs& inputs) {
 std::optional<WorkClass> class_of_operator(std::string_view name) {
   if (!name.starts_with("aten::")) return std::nullopt;
   name.remove_prefix(6);
-  if (is_any(name, {"mm", "addmm", "bmm", "baddbmm", "_addmm_activation", "_scaled_mm", "_int_mm"}))
+  if (name.ends_with('_')) name.remove_suffix(1);
+  if (is_any(name,
+             {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "_addmm_activation", "_scaled_mm", "_int_mm"}))
     return WorkClass::kMatmul;
   if (is_any(name, {"convolution", "_convolution", "convolution_backward"})) return WorkClass::kConvolution;
   if (contains(name, "scaled_dot_product") && contains(name, "attention")) return WorkClass::kAttention;
   if (contains_any(name, {"layer_norm", "group_norm", "batch_norm", "rms_norm"}) ||
       is_any(name, {"_softmax", "_log_softmax"}))
     return WorkClass::kNormalisation;
-  if (name.ends_with('_')) name.remove_suffix(1);
-  if (is_any(name,
-             {"add",   "sub",         "mul",   "div",       "neg",           "pow",           "exp",
-              "sqrt",  "rsqrt",       "sin",   "cos",       "tanh",          "sigmoid",       "relu",
-              "gelu",  "silu",        "clamp", "clamp_min", "addcmul",       "addcdiv",       "lerp",
-              "where", "masked_fill", "copy",  "fill",      "gelu_backward", "silu_backward", "threshold_backward"})) {
+  constexpr std::string_view kElementwiseOperators =
+      " abs add addcdiv addcmul ceil clamp clamp_max clamp_min copy cos div elu erf exp exp2 expm1 fill floor gelu"
+      " gelu_backward hardsigmoid hardswish hardtanh leaky_relu lerp log log1p log2 masked_fill maximum minimum mish "
+      "mul"
+      " neg pow reciprocal relu round rsqrt sigmoid sigmoid_backward sign silu silu_backward sin softplus sqrt sub tanh"
+      " tanh_backward threshold_backward where ";
+  if (contains(kElementwiseOperators, " " + std::string(name) + " ") && !contains(name, " "))
     return WorkClass::kElementwise;
-  }
   return std::nullopt;
 }
 

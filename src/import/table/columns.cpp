@@ -96,8 +96,10 @@ std::optional<double> scale_of(Unit unit, std::string_view suffix) {
 
 std::optional<Header> read_header(const text::Lines& words) {
   for (std::size_t at = 0; at < words.size(); ++at) {
-    if (std::optional<Header> header = words[at] == "Name" ? read_after_name(words, at + 1) : std::nullopt)
+    if (std::optional<Header> header = words[at] == "Name" ? read_after_name(words, at + 1) : std::nullopt) {
+      header->begin = at;
       return header;
+    }
   }
   return std::nullopt;
 }

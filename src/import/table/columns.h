@@ -20,6 +20,7 @@ struct Header {
   std::string device;
   std::string group_title;
   bool has_free_text = false;  // After the figures: shapes, a source location or FLOPs.
+  std::size_t begin = 0;       // Its first word.
   std::size_t end = 0;         // The first word after it.
 };
 

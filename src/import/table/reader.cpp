@@ -39,17 +39,30 @@ void mark_labels_on_device(OperatorTable& table) {
 
 bool is_time(const Lines& words, std::size_t at) { return take_figure(Unit::kTime, words, at).has_value(); }
 
-// Without the bars of a Markdown table.
-Lines cells_of(std::string_view line, std::string& storage) {
+bool is_markdown_header(std::string_view line) {
+  return std::ranges::count(line, '|') >= 4 && trim(text::after(line, "Name").value_or("")).starts_with('|');
+}
+
+// Without the bars of a Markdown table, in which a name's own are escaped.
+Lines cells_of(std::string_view line, bool is_markdown, std::string& storage) {
   storage = line;
-  if (std::ranges::count(line, '|') >= 4) std::ranges::replace(storage, '|', ' ');
+  for (std::size_t at = 0; is_markdown && at < line.size(); ++at) {
+    if (line[at] == '|' && (at == 0 || line[at - 1] != '\\')) storage[at] = ' ';
+  }
   return text::words_of(storage);
+}
+
+// As two times of a log are.
+bool are_alike(std::string_view one, std::string_view other) {
+  return std::ranges::equal(one, other, [](char a, char b) { return a == b || (is_digit(a) && is_digit(b)); });
 }
 
 std::string name_from(std::string_view text) {
   if (text.size() > 2 && text.front() == '`' && text.back() == '`') text = text.substr(1, text.size() - 2);
   std::string name(text);
-  for (std::size_t at = name.find("\\_"); at != kNotFound; at = name.find("\\_", at)) name.erase(at, 1);
+  for (const std::string_view escaped : {"\\_", "\\|"}) {
+    for (std::size_t at = name.find(escaped); at != kNotFound; at = name.find(escaped, at)) name.erase(at, 1);
+  }
   return name;
 }
 
@@ -81,7 +94,8 @@ std::optional<TableRow> take_figures(const Header& header, const Lines& words, s
 // One table, as its lines come in.
 class TableReader {
  public:
-  TableReader(Header header, std::size_t line) : header_(std::move(header)) {
+  TableReader(Header header, const Lines& words, std::size_t line)
+      : header_(std::move(header)), lead_(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(header_.begin)) {
     table_ = {.device = header_.device, .group_title = header_.group_title, .line = line};
     table_.has_memory = std::ranges::count(header_.columns, Unit::kBytes, &ColumnKind::unit) > 0;
   }
@@ -96,7 +110,10 @@ class TableReader {
     // What stands before the rule under the header stands before each row too, such as a log's time.
     if (is_ruled && is_whole_line && table_.rows.empty()) prefix_words_ = first_rule;
     if (closed_) return;
-    words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(std::min(words.size(), prefix_words_)));
+    const bool repeats_lead = is_whole_line && words.size() > lead_.size() &&
+                              std::equal(lead_.begin(), lead_.end(), words.begin(), are_alike);
+    const std::size_t skipped = prefix_words_.value_or(repeats_lead ? lead_.size() : 0);
+    words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(std::min(words.size(), skipped)));
     read_rows(words, line);
   }
 
@@ -186,9 +203,10 @@ class TableReader {
   }
 
   Header header_;
+  std::vector<std::string> lead_;  // What stands before the header, for a table with no rules.
   OperatorTable table_;
   std::vector<std::size_t> unread_;
-  std::size_t prefix_words_ = 0;
+  std::optional<std::size_t> prefix_words_;
   std::size_t idle_lines_ = 0;
   bool saw_rule_ = false;
   bool closed_ = false;
@@ -206,16 +224,19 @@ std::vector<OperatorTable> read_tables(const text::Writer& writer, std::vector<W
     open.reset();
   };
   std::string storage;
+  bool is_markdown = false;
   for (std::size_t at = 0; at < writer.lines.size(); ++at) {
     const std::string_view line = writer.lines[at];
     const bool may_be_header = contains(line, "Name") && contains_any(line, {"CPU", "Calls", " total"});
     if (!open && !may_be_header) continue;
-    Lines words = cells_of(line, storage);
+    const bool has_bars = (may_be_header && is_markdown_header(line)) || (is_markdown && contains(line, "|"));
+    Lines words = cells_of(line, has_bars, storage);
     std::optional<Header> header = may_be_header ? read_header(words) : std::nullopt;
     if (open && (header || open->is_over())) finish();
     if (header) {
+      open.emplace(*header, words, writer.numbers[at]);
       words.erase(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(header->end));
-      open.emplace(*header, writer.numbers[at]);
+      is_markdown = has_bars;
     }
     if (open) open->take(std::move(words), writer.numbers[at], !header);
   }
