@@ -2,6 +2,7 @@ import json
 
 import logs
 import pytest
+from folders import write_run
 from programs import blocks, peek, pipeline
 
 
@@ -113,3 +114,32 @@ def test_lost_kernels_and_unread_traces_never_pass(hotstep, tmp_path):
     assert over(hotstep, run, "--max", "syncs_in_loop=0") == []
     pipeline(tail=peek()).write(tmp_path / "z.json")
     assert "several runs" in hotstep.refusal("check", tmp_path, "--max", "syncs_in_loop=0")
+
+
+def test_a_fault_on_any_rank_of_an_audit_or_a_compile_fails(hotstep, tmp_path):
+    (folder := tmp_path / "run").mkdir()
+    recompile = logs.metrics(1) + logs.metrics(1, frame=(0, 1))
+    for rank, (syncs, log) in enumerate([(2, recompile), (0, logs.metrics(9))]):
+        site = {"file": "a.py", "line": 1, "count": syncs, "blocks": True, "in_loop": True}
+        (folder / f"{rank}.log").write_text(log)
+        for name, section in {
+            "audit": {"complete": True, "device_calls": 9, "steps": 2, "sites": [site]},
+            "compile_profile": {"complete": True, "cache": "cold", "files": [f"{rank}.log"]},
+        }.items():
+            manifest = {"format": "hotstep-run", "version": 1, "rank": rank, "options": {"name": name}, name: section}
+            (folder / f"manifest.{name}.rank{rank}.json").write_text(json.dumps(manifest))
+    limits = ["--max", "syncs_in_loop=1", "--max", "recompiles=0", "--max", "compile_s=8"]
+    assert over(hotstep, folder, *limits) == ["syncs_in_loop", "recompiles", "compile_s"]
+    assert hotstep.json(folder)["compile"]["recompiles"][0]["cost_s"] == 1
+
+
+def test_of_several_pipelines_one_must_be_chosen(hotstep, tmp_path):
+    write_run(tmp_path / "run", {"light": pipeline(tail=peek())}, "a")
+    folder = write_run(tmp_path / "run", {"light": pipeline()}, "b")
+    assert "several runs" in hotstep.refusal("check", folder, "--max", "syncs_in_loop=0")
+    assert over(hotstep, folder / "manifest.a.json", "--max", "syncs_in_loop=0") == ["syncs_in_loop"]
+
+
+def test_a_damaged_baseline_is_named(hotstep, tmp_path):
+    (baseline := tmp_path / "cut.json").write_bytes(hotstep.path(pipeline()).read_bytes()[:-200])
+    assert b"[cut-short]: the baseline" in hotstep.run("check", pipeline(), "--baseline", baseline).stderr

@@ -2,6 +2,7 @@
 
 import cProfile
 import io
+import json
 import pstats
 
 import logs
@@ -99,6 +100,77 @@ def test_each_generation_of_autotune_table(hotstep, text, spent):
         None,
     )
     assert table["pays_after_calls"] == (spent and pytest.approx(60_000, abs=1))
+
+
+def test_a_backward_compile_counts_in_the_timers_total(hotstep):
+    text = logs.TIMERS.replace("4.0, 1.0", "4.0, 1.0, 3.0") + "backward._backward_impl, 3.5\n"
+    found = read(hotstep, text)["compile"]
+    assert (found["total_s"], phases(found)["Dynamo"], phases(found)["Inductor"]) == (11.5, 2, 5)
+
+
+MODE, VALUE = "GLOBAL_STATE changed: grad_mode", "mode == 'a'"
+HALF, FLOAT = (f"tensor 'x' dtype mismatch. expected {one}" for one in ("Float, actual Half", "Half, actual Float"))
+
+
+def size(expected, actual):
+    return f"tensor 'x' size mismatch at index 0. expected {expected}, actual {actual}"
+
+
+def recompiles(failures, structured):
+    text = ""
+    for number, guards in enumerate(failures, 1):
+        reasons = [f"0/{at}: {one}" for at, one in enumerate(guards)]
+        stacks = "".join(f"\n    - {one}\n    - User stack trace:\n    -   File x" for one in reasons)
+        if structured:
+            text += artifact("recompile_reasons", json.dumps(reasons), (0, number)) + metrics(1, frame=(0, number))
+        else:
+            text += glog(f"Recompiling function forward in /app/net.py:10{stacks}", f"[0/{number}]")
+    return text
+
+
+@pytest.mark.parametrize("structured", [False, True])
+@pytest.mark.parametrize(
+    ("failures", "cause"),
+    [
+        ([[MODE], [MODE, size(2, 3)]], size(2, 3)),
+        ([[HALF], [FLOAT, size(4, 8)]], size(4, 8)),
+        ([[VALUE], ["mode == 'b'", size(2, 3)]], size(2, 3)),
+        ([[size(2, 3)], [size(2, 3), VALUE]], VALUE),
+    ],
+)
+def test_a_recompiles_cause_is_what_no_variant_has(hotstep, failures, cause, structured):
+    last = read(hotstep, recompiles(failures, structured))["compile"]["recompiles"][-1]
+    assert (last["guard"], last["guards"]) == (cause, failures[-1])
+
+
+@pytest.mark.parametrize(
+    ("guard", "advice"),
+    [
+        (size(10, 12), "mark_dynamic"),
+        (size(1, 2), "sizes 0 and 1"),
+        (size(2, 1), "sizes 0 and 1"),
+        ("(x.size()[0] % 2) == 0", "already dynamic"),
+        ("self.training == True", ".eval()"),
+        ("___stack0 == 2.0", "graph break"),
+    ],
+)
+def test_a_recompiles_fix_suits_its_guard(hotstep, guard, advice):
+    assert advice in read(hotstep, recompiles([[guard]], structured=False))["findings"][0]["fix"]
+
+
+@pytest.mark.parametrize("named", ["\n  context: frame skipped: run (/app/net.py line 3)", ""])
+def test_a_break_in_a_loop_names_the_function_that_runs_eagerly(hotstep, named):
+    text = artifact("dynamo_graph_break_reason", f"{logs.BREAK}\nSkipping the frame{named}")
+    (finding,) = read(hotstep, text + metrics(1, co_name="run", co_firstlineno=3))["findings"]
+    assert (finding["site"]["line"], "run (net.py:3) runs eagerly" in finding["evidence"]) == (12, True)
+
+
+def test_a_failed_compile_has_its_error_and_its_line(hotstep):
+    place = {"fail_user_frame_filename": "/app/net.py", "fail_user_frame_lineno": 14}
+    (failure,) = read(hotstep, metrics(1, fail_reason="backend='b' raised:\nKeyError: 1\n", **place))["compile"][
+        "failures"
+    ]
+    assert (failure["reason"], failure["site"]["line"]) == ("backend='b' raised: KeyError: 1", 14)
 
 
 def test_a_trace_gives_real_call_counts_and_timestamps_a_span(hotstep):

@@ -163,6 +163,12 @@ def test_full_against_regional_at_two_sizes(hotstep):
         assert one["first_call_us"] > max(one["call_us"], one["eager_call_us"])
 
 
+def test_with_no_repeated_blocks_no_time_goes_on_the_full_compile(hotstep):
+    done = hotstep.run("pipeline", "sd3", *FLUX[1:], "--compare-regional", "--num-runs", "1")
+    assert (done.returncode, b"no repeated blocks" in done.stderr) == (2, True)
+    assert not list(Path("hotstep-run").glob("*full*"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

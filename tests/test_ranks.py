@@ -100,6 +100,54 @@ def test_a_rank_that_shows_less_leaves_things_unknown(hotstep, folder, tmp_path)
     assert "missing-ranks" in hotstep.refusal("check", folder, "--baseline", baseline)
 
 
+def test_a_rank_that_is_gone_fixes_nothing(hotstep, folder, tmp_path):
+    rank_run(3, tail=busy("app.py(9): log", 3000)).write(folder / "worker6.json")
+    (before := tmp_path / "before").write_text(hotstep.text(folder, "--json"))
+    for name in "678":
+        (folder / f"worker{name}.json").unlink()
+    diff = hotstep.json("diff", before, folder)
+    assert [one["code"] for one in diff["warnings"]] == ["missing-ranks", "different-ranks"]
+    assert diff["findings"]["fixed"] == []
+    assert hotstep.json(folder / "worker9.json")["warnings"] == []
+
+
+def test_a_small_loss_on_one_rank_hides_no_large_one(hotstep, folder):
+    def many(run, step):
+        for _ in range(60):
+            run.launch("small", 5)
+
+    for rank, lost in enumerate([1, 100, 0, 0]):
+        run = rank_run(rank, tail=many)
+        for event in [event for event in run.events if event["name"] == "small"][5:][:lost]:
+            run.events.remove(event)
+        run.write(folder / f"worker{9 - rank}.json")
+    assert "lost-kernels" in hotstep.refusal("check", folder, "--max", "kernels_per_step=99")
+
+
+def test_a_phase_needs_to_match_only_one_rank(hotstep, folder):
+    rank_run(3, tail=busy("app.py(9): checkpoint", 3000)).write(folder / "worker6.json")
+    ranks = hotstep.json(folder, "--phase", "saving=checkpoint")["ranks"]
+    assert ["saving" in {phase["name"] for phase in one["phases"]} for one in ranks] == [False, False, False, True]
+    assert "matches no span" in hotstep.refusal(folder, "--phase", "saving=absent")
+
+
+@pytest.mark.parametrize("waits", [{0: 30_000, 1: 29_000}, {}])
+def test_the_straggler_without_collectives(hotstep, tmp_path, waits):
+    for rank in range(3):
+        run = Run(stacks=False)
+        run.metadata["distributedInfo"] = {"rank": rank}
+        for step in range(3):
+            with run.label(f"ProfilerStep#{step}"):
+                with run.op("aten::mm"):
+                    run.work(31_000 if rank == 2 else 1000)
+                if rank in waits:
+                    with run.label("gloo:recv"):
+                        run.work(waits[rank])
+        run.write(tmp_path / f"{rank}.json")
+    summary = hotstep.json(tmp_path)["across_ranks"]["summary"]
+    assert summary == "3 ranks; rank 2 is last in 3 of 3 steps, by 90.0 ms in all (97% of the run)."
+
+
 def test_noise_is_judged_on_the_rank_that_is_compared(hotstep, folder, tmp_path):
     (before := tmp_path / "before").write_text(hotstep.text(folder, "--json"))
     rank_run(3, tail=busy("app.py(9): log", 3000)).write(folder / "worker6.json")

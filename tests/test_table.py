@@ -156,9 +156,18 @@ def test_several_tables_even_from_ranks_that_print_at_once(hotstep):
         assert [one["rows"][0]["name"] for one in paste(hotstep, text)["tables"]] == ["block 2", "x"]
 
 
+def test_a_name_keeps_its_bars_and_loses_a_prefix_that_no_rule_shows(hotstep):
+    text = table([("[a|b|0|0|c]", 5, 5, 1)] * 2)
+    prefixed = "".join(f"10:0{at} # {line}\n" for at, line in enumerate(text.splitlines()) if "---" not in line)
+    for form in (text, prefixed):
+        assert [row["name"] for row in paste(hotstep, form)["rows"]] == ["[a|b|0|0|c]"] * 2
+
+
 MPS, CPU = ("aten::_mps_convolution", 1e3, 1e3, 5), ("aten::mkldnn_convolution", 1e3, 1e3, 5)
 COPIES = [("aten::copy_", 4e5, 4e5, 500), ("aten::_to_copy", 10, 3e5, 20), ("make_weights", 10, 2.8e5, 10)]
 SOFTMAX, PRODUCTS = ("aten::_softmax", 4e4, 4e4, 50), [("aten::einsum", 10, 9e4, 100), ("aten::bmm", 8e4, 8e4, 100)]
+FUSED = [("aten::scaled_dot_product_attention", 5, 95, 9), ("aten::_scaled_dot_product_flash_attention", 90, 90, 9)]
+FALLBACK = ("aten::scaled_dot_product_attention", 50, 1.3e5, 50)
 
 
 @pytest.mark.parametrize(
@@ -173,6 +182,7 @@ SOFTMAX, PRODUCTS = ("aten::_softmax", 4e4, 4e4, 50), [("aten::einsum", 10, 9e4,
             2e5,
         ),
         ("unfused-attention", [SOFTMAX, *PRODUCTS], [SOFTMAX, ("aten::addmm", 5e5, 5e5, 100)], 1.3e5),
+        ("unfused-attention", [SOFTMAX, *PRODUCTS, *FUSED], [SOFTMAX, PRODUCTS[1], FALLBACK], 1.3e5),
         ("profiler-artefact", [("cudaDeviceSynchronize", 5e5, 5e5, 1)], [("cudaDeviceSynchronize", 5e5, 5e5, 50)], 5e5),
     ],
 )
@@ -254,3 +264,14 @@ def test_an_abridged_table_and_one_with_repeated_rows(hotstep):
     assert paste(hotstep, "Name CPU Mem # of Calls\naten::empty 1.00 Kb 121")["rows"][0]["cpu_memory_bytes"] == 1024
     mixed = paste(hotstep, table([("a", 9e5, 9e5, 1)] * 2))
     assert [one["code"] for one in mixed["warnings"]] == ["table-mixed"]
+
+
+def test_a_finding_whose_row_is_cut_off_is_not_fixed(hotstep, tmp_path):
+    def fixed(after):
+        for name, rows in (("before", [MPS, ("aten::item", 9, 900, 300)]), ("after", [MPS, *after])):
+            (tmp_path / name).write_text(table(rows))
+        return [
+            one["rule"] for one in hotstep.json("diff", tmp_path / "before", tmp_path / "after")["findings"]["fixed"]
+        ]
+
+    assert (fixed([]), fixed([("aten::item", 1, 3, 1)])) == ([], ["many-items"])

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "analysis/failed_guards.h"
 #include "base/text.h"
 #include "import/compile/messages.h"
 
@@ -58,6 +59,14 @@ void add_breaks(CompileProcess& to, const CompileProcess& from) {
   to.skipped_graphs.insert(from.skipped_graphs.begin(), from.skipped_graphs.end());
 }
 
+void price_recompiles(CompileProcess& process) {
+  std::map<std::string_view, Seconds> costs;
+  for (const Compile& one : process.compiles) {
+    if (one.kind == CompileKind::kForward) costs[one.id] = one.times.total;
+  }
+  for (Recompile& one : process.recompiles) one.cost = costs[one.id];
+}
+
 // Adds those that `to` does not hold yet.
 template <class Item, class Key>
 void unite(std::vector<Item>& to, const std::vector<Item>& from, const Key& key) {
@@ -70,11 +79,12 @@ void unite(std::vector<Item>& to, const std::vector<Item>& from, const Key& key)
 void add_text(CompileProcess& to, const CompileProcess& text) {
   add_breaks(to, text);
   if (to.compiles.empty())
-    unite(to.recompiles, text.recompiles, [](const Recompile& one) { return std::tuple(one.id, one.site, one.guard); });
+    unite(to.recompiles, text.recompiles,
+          [](const Recompile& one) { return std::tuple(one.id, one.site, one.guards); });
   for (Recompile& one : to.recompiles) {
     const auto same =
-        one.guard.empty() ? std::ranges::find(text.recompiles, one.id, &Recompile::id) : text.recompiles.end();
-    if (same != text.recompiles.end()) one.guard = same->guard;
+        one.guards.empty() ? std::ranges::find(text.recompiles, one.id, &Recompile::id) : text.recompiles.end();
+    if (same != text.recompiles.end()) one.guards = same->guards;
   }
   if (!to.is_structured) {
     unite(to.autotuning, text.autotuning,
@@ -186,9 +196,14 @@ CompileAnalysis::CompileAnalysis(CompileLog read, const Trace* trace) : log(std:
   std::ranges::stable_sort(log.bytecodes, std::greater{},
                            [](const TimedCode& row) { return std::pair(row.self, row.total); });
   if (log.processes.empty()) return;
+  for (CompileProcess& process : log.processes) {
+    choose_guards(process);
+    price_recompiles(process);
+  }
   main = log.processes.front();
   for (const CompileProcess& other : std::span(log.processes).subspan(1)) {
     add_breaks(main, other);
+    if (other.recompiles.size() > main.recompiles.size()) main.recompiles = other.recompiles;
     if (main.autotuning.empty()) main.autotuning = other.autotuning;
   }
   total = total_of(main);

@@ -11,7 +11,8 @@ std::vector<Phase> user_phases(const Trace& trace, const std::vector<PhaseRule>&
   std::vector<Phase> phases;
   for (const PhaseRule& rule : rules) {
     HostSpans spans = find_spans(trace, NameSet::containing(trace, rule.text));
-    if (spans.empty()) refuse_unmatched(trace, "--phase", rule.text);
+    if (spans.empty() && rule.must_match) refuse_unmatched(trace, "--phase", rule.text);
+    if (spans.empty()) continue;
     auto phase = std::ranges::find(phases, rule.name, &Phase::name);
     if (phase == phases.end()) phase = phases.insert(phase, {.name = rule.name});
     spans.insert(spans.end(), phase->spans.begin(), phase->spans.end());

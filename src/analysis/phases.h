@@ -18,6 +18,7 @@ inline constexpr std::string_view kOtherPhase = "other";
 struct PhaseRule {
   std::string name;
   std::string text;
+  bool must_match = true;  // Of several ranks, one is enough.
 };
 
 struct Phase {

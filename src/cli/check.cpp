@@ -44,12 +44,17 @@ void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
   const Side input = read_side(options.paths, options);
-  if (input.left_out_runs) throw Error(input.name + " holds traces of several runs or cycles; pass the one to check");
+  if (input.left_out_runs)
+    throw Error(input.name + " holds several runs or cycles; pass the trace or the manifest of the one to check");
   const std::string& report = input.report;
   const std::string baseline = flags.baseline.empty() ? "" : read_side({flags.baseline}, options).report;
   auto [checked, remarks] = check_limits(report, baseline, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = saved::warnings_in(report);
+  for (Warning warning : saved::warnings_in(baseline)) {
+    warning.message = "the baseline: " + warning.message;
+    warnings.push_back(std::move(warning));
+  }
   if (!baseline.empty()) std::ranges::move(warnings_on_pair(baseline, report), std::back_inserter(warnings));
   flags.output.finish(
       warnings, remarks,

@@ -180,6 +180,11 @@ std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view 
   if (device_of(traces[0]) != device_of(traces[1]) && !device_of(traces[0]).empty() && !device_of(traces[1]).empty())
     warnings.push_back({"different-devices", fmt::format("the first ran on {}, and the second on {}.",
                                                          device_of(traces[0]), device_of(traces[1]))});
+  const std::array ranks{saved::ranks_in(before), saved::ranks_in(after)};
+  if (ranks[0] != ranks[1] && !ranks[0].empty() && !ranks[1].empty() && ranks[0].size() + ranks[1].size() > 2)
+    warnings.push_back({"different-ranks", fmt::format("the first has rank {}, and the second rank {}. Each figure is "
+                                                       "the worst of its own ranks.",
+                                                       ranges_of(ranks[0]), ranges_of(ranks[1]))});
   return warnings;
 }
 

@@ -3,6 +3,14 @@
 #include "base/stats.h"
 
 namespace hotstep {
+namespace {
+
+// An audit with no count could hide more than one with no syncs.
+std::pair<std::uint64_t, bool> badness_of(const AuditSummary& audit) {
+  return {audit.syncs_in_loop.value_or(0), !audit.syncs_in_loop};
+}
+
+}  // namespace
 
 std::optional<double> RunResult::overhead_pct(Nanos profiled) const {
   if (!recording.pipeline || recording.pipeline->calls.empty()) return std::nullopt;
@@ -63,9 +71,17 @@ const Report& Dossier::add_run(Recording recording, Trace trace, AnalysisOptions
 const RunResult* Dossier::main_run() const {
   const RunResult* newest = nullptr;
   for (const RunResult& run : runs) {
-    if (run.report || (run.audit && (newest == nullptr || !newest->report))) newest = &run;
+    const bool is_worst_audit =
+        run.audit && (newest == nullptr || (!newest->report && badness_of(*run.audit) >= badness_of(*newest->audit)));
+    if (run.report || is_worst_audit) newest = &run;
   }
   return newest;
+}
+
+bool Dossier::holds_unrelated_runs() const {
+  const auto count = [&](auto is_of_kind) { return std::ranges::count_if(runs, is_of_kind); };
+  return count([](const RunResult& run) { return run.report || run.recording.benchmark; }) > 1 ||
+         count([](const RunResult& run) { return run.compile && run.recording.compile_profile->cache != "warm"; }) > 1;
 }
 
 std::vector<CompileOutcome> Dossier::compile_outcomes() const {

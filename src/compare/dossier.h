@@ -60,10 +60,12 @@ struct Dossier {
   RunResult& add_run(Recording recording);
   const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, std::int64_t project_steps = 0);
 
-  // The newest run with a trace or else an audit, whose keys stand at the top of the JSON. Null when there is none.
+  // The newest run with a trace or else the worst audit, whose keys stand at the top of the JSON. Null without either.
   [[nodiscard]] const RunResult* main_run() const;
   // That of loose logs, or else the newest cold one of a run. Null when there is none.
   [[nodiscard]] const CompileReport* main_compile() const;
+  // Whether the main ones stand for only some of the runs.
+  [[nodiscard]] bool holds_unrelated_runs() const;
   // Of the main run and of every other kind of input.
   [[nodiscard]] Findings findings() const;
   [[nodiscard]] std::vector<CompileOutcome> compile_outcomes() const;

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "compare/finding_key.h"
 #include "compare/saved.h"
+#include "rules/registry.h"
 
 namespace hotstep {
 namespace {
@@ -32,6 +33,32 @@ bool could_show(std::string_view report, std::string_view id) {
   return (rule.find != nullptr && has({"trace"}) && (has_device || needs_no_device)) ||
          (rule.find_in_audit != nullptr && has({"audit"})) || (rule.find_in_compile != nullptr && has({"compile"})) ||
          (rule.find_in_profile != nullptr && (has({"tables"}) || (has({"trace"}) && !has_device)));
+}
+
+bool has_a_rank_of(const Finding& finding, const Side& own, const Side& other) {
+  const std::vector<std::int64_t> there = saved::ranks_in(other.report);
+  const std::vector<std::int64_t> here = finding.ranks.empty() ? saved::ranks_in(own.report) : finding.ranks;
+  const bool compares_two_ranks = finding.ranks.empty() && there.size() == 1;
+  return compares_two_ranks || here.empty() || there.empty() || std::ranges::find_first_of(here, there) != here.end();
+}
+
+// Whether a table's finding would go away merely by cutting off the rows that the other table lacks.
+bool rests_on_cut_rows(const Finding& finding, const Side& own, const Side& other) {
+  if (!json::member(other.report, "tables").starts_with('[') || json::member(other.report, "trace").starts_with('{'))
+    return false;
+  if (!own.dossier || !other.dossier) return true;
+  std::set<std::string_view> shown;
+  for (const OperatorTable& table : other.dossier->notes.tables) {
+    for (const TableRow& row : table.rows) shown.insert(row.name);
+  }
+  const auto survives = [&](OperatorProfile profile) {
+    std::erase_if(profile.rows, [&](const ProfileRow& row) { return !shown.contains(row.name); });
+    return std::ranges::any_of(find_all(&Rule::find_in_profile, profile),
+                               [&](const Finding& one) { return key_of(one, false) == key_of(finding, false); });
+  };
+  if (const Analysis* const analysis = analysis_of(own)) return !survives(profile_of(*analysis));
+  return std::ranges::none_of(own.dossier->notes.tables,
+                              [&](const OperatorTable& one) { return survives(profile_of(one)); });
 }
 
 bool names_file(const Side& side, std::string_view path) {
@@ -85,15 +112,17 @@ void compare_findings(const Side& before, const Side& after, Diff& diff) {
   }
   std::size_t unknown = 0;
   for (const std::size_t side : {1U, 0U}) {
+    const Side& own = side == 0 ? before : after;
     const Side& other = side == 0 ? after : before;
     std::multiset<std::string>& others = keys.at(1 - side);
     for (const Finding& one : findings.at(side)) {
       // Without stacks, one finding stands for the sites of several.
       if (with_place ? !others.extract(key(one)).empty() : others.contains(key(one))) {
         if (side == 1) diff.remaining.push_back(one);
-      } else if (is_only_unreported(one, side == 0 ? before : after, other)) {
+      } else if (is_only_unreported(one, own, other)) {
         diff.remaining.push_back(one);
-      } else if (could_show(other.report, one.rule) && (with_place || one.rule != "host-overhead")) {
+      } else if (could_show(other.report, one.rule) && (with_place || one.rule != "host-overhead") &&
+                 has_a_rank_of(one, own, other) && !rests_on_cut_rows(one, own, other)) {
         (side == 0 ? diff.fixed : diff.added).push_back(one);
       } else {
         ++unknown;

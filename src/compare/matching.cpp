@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include "base/stats.h"
+#include "base/text.h"
 #include "base/units.h"
 
 namespace hotstep {
 namespace {
 
 using Sequence = std::vector<const Collective*>;
+
+// NCCL has one kernel for both directions, and for all-to-all, which every rank of its group runs.
+bool is_point_to_point(const Collective& one) { return starts_with_any(one.name, {"gloo:send", "gloo:recv"}); }
 
 // A collective ends at about the same moment on every rank.
 bool end_together(const Collective& a, const Collective& b, Nanos offset) {
@@ -48,7 +52,13 @@ class Matcher {
   void run() {
     std::map<std::pair<std::string, std::string>, std::map<std::size_t, Sequence>> kinds;
     for (std::size_t rank = 0; rank < all_.ranks.size(); ++rank) {
-      for (const Collective& one : all_.ranks[rank].collectives) kinds[{one.group, one.name}][rank].push_back(&one);
+      for (const Collective& one : all_.ranks[rank].collectives) {
+        if (is_point_to_point(one)) {
+          note_point_to_point(one, rank);
+        } else {
+          kinds[{one.group, one.name}][rank].push_back(&one);
+        }
+      }
     }
     for (const auto& [kind, members] : kinds) match(kind.first, kind.second, members);
     std::ranges::stable_sort(all_.collectives, std::greater{},
@@ -57,6 +67,9 @@ class Matcher {
       all_.notes.push_back(
           fmt::format("{} of the {} could not be found on every rank of their group, and are left out.",
                       format_count(unmatched_), counted(seen_, "collective")));
+    if (has_point_to_point_)
+      all_.notes.emplace_back(
+          "A send or receive names no peer, so it is not matched. All of its time counts as waiting for a straggler.");
     for (const Rank& one : all_.ranks) {
       if (seen_ > 0 && !one.waiting) all_.unmatched_ranks.push_back(*one.rank);
     }
@@ -64,6 +77,11 @@ class Matcher {
   }
 
  private:
+  void note_point_to_point(const Collective& one, std::size_t rank) {
+    has_point_to_point_ = true;
+    if (one.step) waiting_by_step_[*one.step][rank] += one.length();
+  }
+
   void match(const std::string& group, const std::string& name, const std::map<std::size_t, Sequence>& members) {
     const Sequence& reference = members.begin()->second;
     std::map<std::size_t, Sequence> twins;
@@ -105,7 +123,7 @@ class Matcher {
     for (std::size_t step = 0; step < steps; ++step) {
       std::map<std::size_t, Nanos> slack = waiting_by_step_[step];
       for (std::size_t rank = 0; seen_ == 0 && rank < all_.ranks.size(); ++rank)
-        slack[rank] = -all_.ranks[rank].steps[step];
+        slack.try_emplace(rank, has_point_to_point_ ? 0 : -all_.ranks[rank].steps[step]);
       if (slack.size() < 2) continue;
       const auto [rank, least] = *std::ranges::min_element(slack, {}, [](const auto& one) { return one.second; });
       std::vector<Nanos> others;
@@ -120,6 +138,7 @@ class Matcher {
   std::map<std::size_t, std::map<std::size_t, Nanos>> waiting_by_step_;
   std::size_t seen_ = 0;
   std::size_t unmatched_ = 0;
+  bool has_point_to_point_ = false;
 };
 
 }  // namespace

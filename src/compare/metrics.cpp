@@ -120,8 +120,11 @@ const Metric& metric_named(std::string_view name) {
 
 Metrics metrics_in(std::string_view report) {
   Metrics metrics = of_trace(member(report, "trace"));
-  for (const std::string_view rank : items(member(report, "ranks"))) keep_worst(metrics, of_trace(rank));
-  const double ops = number_at(report, {"trace", "device", "ops"}).value_or(0);
+  double ops = number_at(report, {"trace", "device", "ops"}).value_or(0);
+  for (const std::string_view rank : items(member(report, "ranks"))) {
+    keep_worst(metrics, of_trace(rank));
+    ops = std::min(ops, number_at(rank, {"device", "ops"}).value_or(0));
+  }
   for (const Warning& warning : saved::warnings_in(report))
     metrics.lost_kernels |= warning.code == "lost-kernels" && 100 * static_cast<double>(warning.count) > ops;
   if (!metrics.of("syncs_in_loop")) note(metrics, "syncs_in_loop", number_at(report, {"audit", "syncs_in_loop"}));

@@ -27,6 +27,8 @@ Rank read_summary(std::string_view summary) {
             .exposed_communication = saved::time_at(summary, {"exposed_us"}),
             .findings = saved::findings_in(summary),
             .warnings = saved::warnings_in(summary)};
+  for (const std::string_view text : json::items(member(summary, "matched_phases")))
+    rank.matched_phases.push_back(text_of(text));
   for (const std::string_view step : json::items(member(trace, "steps")))
     rank.steps.push_back(saved::time_at(step, {"wall_us"}).value_or(0));
   for (const std::string_view one : json::items(member(summary, "collectives"))) {
@@ -37,18 +39,6 @@ Rank read_summary(std::string_view summary) {
                                 json::to_integer(member(one, "step"))});
   }
   return rank;
-}
-
-// "0-3, 7"
-std::string ranges_of(std::vector<std::int64_t> numbers) {
-  std::ranges::sort(numbers);
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
-    text += fmt::format("{}{}{}", text.empty() ? "" : ", ", numbers[first],
-                        last > first ? fmt::format("-{}", numbers[last]) : "");
-  }
-  return text;
 }
 
 // Of several cycles, it takes the latest that every rank reached.
@@ -71,21 +61,13 @@ void choose_traces(std::vector<Rank> read, Ranks& all) {
 }
 
 void note_gaps(Ranks& all) {
-  constexpr std::int64_t kLargestWorld = 1 << 20;
-  std::int64_t world = *all.ranks.back().rank;
-  for (const Rank& one : all.ranks) world = std::max(world, one.world_size.value_or(1) - 1);
-  std::vector<std::int64_t> missing;
-  for (std::int64_t rank = 0; rank <= std::min(world, kLargestWorld); ++rank) {
-    if (!std::ranges::binary_search(all.ranks, rank, {}, [](const Rank& one) { return *one.rank; }))
-      missing.push_back(rank);
+  std::vector<std::int64_t> present;
+  std::int64_t world = 0;
+  for (const Rank& one : all.ranks) {
+    present.push_back(*one.rank);
+    world = std::max(world, one.world_size.value_or(0));
   }
-  if (!missing.empty()) {
-    all.warnings.push_back({"missing-ranks",
-                            fmt::format("there is no trace of {} {}. The true straggler may be among them, and a "
-                                        "transfer may hold the wait for it.",
-                                        missing.size() == 1 ? "rank" : "ranks", ranges_of(missing)),
-                            false, missing.size()});
-  }
+  if (const std::optional<Warning> missing = missing_ranks(present, world)) all.warnings.push_back(*missing);
   // No cluster's clocks are this far apart.
   const auto [early, late] = std::ranges::minmax_element(all.ranks, {}, &Rank::epoch);
   if (const Nanos apart = late->epoch - early->epoch - early->wall; apart > 600 * kSecond)
@@ -93,11 +75,15 @@ void note_gaps(Ranks& all) {
                                                        *late->rank, format_time(apart), *early->rank)});
   std::map<std::string, std::pair<Warning, std::vector<std::int64_t>>> by_code;
   for (const Rank& one : all.ranks) {
-    for (const Warning& warning : one.warnings)
-      by_code.try_emplace(warning.code, warning, 0).first->second.second.push_back(*one.rank);
+    for (const Warning& warning : one.warnings) {
+      auto& [worst, ranks] = by_code.try_emplace(warning.code, warning, 0).first->second;
+      if (warning.count > worst.count) worst = warning;
+      ranks.push_back(*one.rank);
+    }
   }
   for (auto& [code, entry] : by_code) {
-    entry.first.message = fmt::format("rank {}: {}", ranges_of(entry.second), entry.first.message);
+    entry.first.message = fmt::format("rank {}{}: {}", ranges_of(entry.second),
+                                      entry.second.size() > 1 ? ", on the worst of them" : "", entry.first.message);
     all.warnings.push_back(entry.first);
   }
 }
@@ -137,13 +123,38 @@ std::string summary_of(const Ranks& all) {
     return fmt::format("{}; the straggler is not known, since no collective of rank {} could be matched.", text,
                        ranges_of(all.unmatched_ranks));
   const auto [rank, lag] = *std::ranges::max_element(lags, {}, [](const auto& one) { return one.second; });
-  const double share = percent(lag.first, all.ranks.front().wall);
+  const double share = percent(lag.first, std::ranges::max_element(all.ranks, {}, &Rank::wall)->wall);
   if (share < 2) return text + "; none lags by 2% of the run.";
   return fmt::format("{}; rank {} is last in {} of {}, by {} in all ({} of the run).", text, rank, lag.second,
                      counted(all.stragglers.size(), "step"), format_time(lag.first), format_percent(share));
 }
 
 }  // namespace
+
+std::string ranges_of(std::vector<std::int64_t> numbers) {
+  std::ranges::sort(numbers);
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    text += fmt::format("{}{}{}", text.empty() ? "" : ", ", numbers[first],
+                        last > first ? fmt::format("-{}", numbers[last]) : "");
+  }
+  return text;
+}
+
+std::optional<Warning> missing_ranks(const std::vector<std::int64_t>& present, std::int64_t world_size) {
+  constexpr std::int64_t kLargestWorld = 1 << 20;
+  std::vector<std::int64_t> missing;
+  for (std::int64_t rank = 0; rank < kLargestWorld && (rank < world_size || rank < present.back()); ++rank) {
+    if (!std::ranges::binary_search(present, rank)) missing.push_back(rank);
+  }
+  if (missing.empty()) return std::nullopt;
+  return Warning{"missing-ranks",
+                 fmt::format("there is no trace of {} {}. The true straggler may be among them, and a "
+                             "transfer may hold the wait for it.",
+                             missing.size() == 1 ? "rank" : "ranks", ranges_of(missing)),
+                 false, missing.size()};
+}
 
 Ranks merge_ranks(std::vector<std::string> summaries) {
   Ranks all;

@@ -20,7 +20,8 @@ struct Rank {
   std::vector<Collective> collectives;  // In Unix time.
   Findings findings;
   std::vector<Warning> warnings;
-  std::optional<Nanos> waiting;  // For other ranks, in the collectives that were matched.
+  std::vector<std::string> matched_phases;  // The texts of --phase that it has.
+  std::optional<Nanos> waiting;             // For other ranks, in the collectives that were matched.
 };
 
 // The calls of one collective in one group.
@@ -52,5 +53,9 @@ struct Ranks {
 };
 
 [[nodiscard]] Ranks merge_ranks(std::vector<std::string> summaries);
+// `present` is sorted. Nothing when no rank is missing.
+[[nodiscard]] std::optional<Warning> missing_ranks(const std::vector<std::int64_t>& present, std::int64_t world_size);
+// "0-3, 7"
+[[nodiscard]] std::string ranges_of(std::vector<std::int64_t> numbers);
 
 }  // namespace hotstep

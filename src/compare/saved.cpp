@@ -50,6 +50,8 @@ Findings findings_in(std::string_view object) {
       finding.site = {text({"site", "file"}),
                       static_cast<std::uint32_t>(json::to_integer(at(one, {"site", "line"})).value_or(0)),
                       text({"site", "function"}), at(one, {"site", "exact"}) == "true"};
+    for (const std::string_view rank : json::items(member(one, "ranks")))
+      finding.ranks.push_back(json::to_integer(rank).value_or(0));
     const std::vector<std::string_view> words = json::items(member(one, "whatif"));
     for (std::size_t word = 0; word + 1 < words.size(); word += 2)
       finding.edits.push_back(replay::parse_edit(replay::kind_of_flag(text_of(words[word])), text_of(words[word + 1])));
@@ -62,6 +64,16 @@ Findings findings_in(std::string_view object) {
   const Nanos wall = time_at(object, {"trace", "wall_us"}).value_or(0);
   for (Finding& finding : findings) finding.wall = wall;
   return findings;
+}
+
+std::vector<std::int64_t> ranks_in(std::string_view report) {
+  std::vector<std::string_view> traces = json::items(member(report, "ranks"));
+  if (traces.empty()) traces.push_back(member(report, "trace"));
+  std::vector<std::int64_t> ranks;
+  for (const std::string_view trace : traces) {
+    if (const std::optional<std::int64_t> rank = json::to_integer(member(trace, "rank"))) ranks.push_back(*rank);
+  }
+  return ranks;
 }
 
 std::vector<Warning> warnings_in(std::string_view object) {

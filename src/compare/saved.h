@@ -14,6 +14,8 @@ namespace hotstep::saved {
 [[nodiscard]] bool is_report(std::string_view head);
 // A rule that this version does not know is left out.
 [[nodiscard]] Findings findings_in(std::string_view object);
+// Empty for a run with no ranks.
+[[nodiscard]] std::vector<std::int64_t> ranks_in(std::string_view report);
 [[nodiscard]] std::vector<Warning> warnings_in(std::string_view object);
 
 }  // namespace hotstep::saved

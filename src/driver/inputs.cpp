@@ -30,6 +30,14 @@ void refuse_damage(const std::vector<Warning>& warnings) {
                           place_end == kNotFound ? message : message.substr(0, place_end + 1)));
 }
 
+std::string_view folder_of(std::string_view path) { return path.substr(0, path.size() - file_name(path).size()); }
+
+// The ranks of one compile profile are read as the processes of one log.
+void add_compile_rank(Recording rank, Recording& to) {
+  std::ranges::move(rank.compile_profile->log.processes, std::back_inserter(to.compile_profile->log.processes));
+  std::ranges::move(rank.warnings, std::back_inserter(to.warnings));
+}
+
 }  // namespace
 
 PhaseRule parse_phase_rule(const std::string& rule) {
@@ -86,6 +94,11 @@ void Inputs::add_recording(Recording run) {
     if (options_.strict) refuse_damage(notes.warnings);
     run.compile_profile->log = std::move(notes.compile);
     run.warnings = std::move(notes.warnings);
+    const auto twin = std::ranges::find_if(content_.runs, [&](const Recording& other) {
+      return other.compile_profile && other.name == run.name && other.rank && run.rank && other.rank != run.rank &&
+             folder_of(other.manifest) == folder_of(run.manifest);
+    });
+    if (twin != content_.runs.end()) return add_compile_rank(std::move(run), *twin);
   }
   content_.runs.push_back(std::move(run));
 }
@@ -189,6 +202,7 @@ void Inputs::fill(Dossier& dossier) {
                       [&] { dossier.add_run(recording, load(recording), options_.analysis, options_.project_steps); });
     }
   }
+  if (!dossier.ranks) note_lone_rank(dossier);
   dossier.set_notes(take_notes());
   for (std::string_view path : options_.paths) {
     while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);

@@ -59,6 +59,7 @@ class Inputs {
   bool read_as_notes(const std::string& path, Source& source, Notes& notes) const;
   void protect(const std::string& path) const;
   void add_ranks(Dossier& dossier);
+  void note_lone_rank(const Dossier& dossier);
   [[nodiscard]] Trace read(const std::string& path, unsigned threads) const;
 
   InputOptions options_;

@@ -30,11 +30,26 @@ std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const
     if (!trace.rank) trace.rank = rank_in_name(run.trace);
     AnalysisOptions options = options_for(run);
     options.threads = threads;
+    std::vector<std::string> matched;
+    for (PhaseRule& rule : options.phases) {
+      rule.must_match = false;
+      if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
+    }
     const Analysis analysis(trace, options);
-    return rank_summary(make_report(analysis, {threads}), run.trace);
+    return rank_summary(make_report(analysis, {threads}), run.trace, matched);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), run.trace);
   }
+}
+
+// Whoever names one rank's file wants that rank, and a folder stands for the whole run.
+void Inputs::note_lone_rank(const Dossier& dossier) {
+  const RunResult* const run = dossier.main_run();
+  if (run == nullptr || !run->trace || !run->trace->rank || std::ranges::none_of(options_.paths, is_folder)) return;
+  const std::optional<Warning> missing = missing_ranks({*run->trace->rank}, run->trace->world_size.value_or(0));
+  if (missing && options_.strict)
+    throw Error("--strict refuses this: " + missing->message.substr(0, missing->message.size() - 1));
+  if (missing) notes_.warnings.push_back(*missing);
 }
 
 void Inputs::add_ranks(Dossier& dossier) {
@@ -52,6 +67,10 @@ void Inputs::add_ranks(Dossier& dossier) {
     const std::string& message = all.warnings.at(0).message;
     throw Error(fmt::format("{}{}", all.ranks.empty() ? "no trace could be read; " : "--strict refuses this: ",
                             message.substr(0, message.size() - 1)));
+  }
+  for (PhaseRule& rule : options_.analysis.phases) {
+    rule.must_match = std::ranges::none_of(
+        all.ranks, [&](const Rank& one) { return std::ranges::count(one.matched_phases, rule.text) > 0; });
   }
   const bool is_one_process = all.ranks.size() == 1;
   if (is_one_process && !all.left_out.empty() && std::ranges::none_of(options_.paths, is_folder)) {

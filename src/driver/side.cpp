@@ -30,7 +30,7 @@ Side read_side(const std::vector<std::string>& paths, InputOptions options) {
   if (!inputs.saved_report().empty()) return {std::string(file_name(paths.front())), inputs.saved_report()};
   auto dossier = std::make_unique<Dossier>();
   inputs.fill(*dossier);
-  const bool left_out_runs = inputs.left_out_traces() && !dossier->ranks;
+  const bool left_out_runs = (inputs.left_out_traces() && !dossier->ranks) || dossier->holds_unrelated_runs();
   return {dossier->title, dossier_json(*dossier), std::move(dossier), inputs.remarks(), left_out_runs};
 }
 

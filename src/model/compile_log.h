@@ -41,11 +41,14 @@ struct Compile {
   CompileTimes times;
   std::optional<std::uint64_t> graph_ops;
   std::string failure;
+  std::optional<SourceLine> failed_at;
   std::vector<RepeatedBlocks> repeated;
   std::size_t weights = 0;
   bool finished = false;
   Seconds ran_for;         // One that did not finish, until the log ends,
   std::string stopped_in;  // and the innermost of torch's timers that was open then.
+
+  [[nodiscard]] const std::optional<SourceLine>& failure_site() const { return failed_at ? failed_at : site; }
 };
 
 struct GraphBreak {
@@ -56,13 +59,17 @@ struct GraphBreak {
   std::string source;
   std::vector<std::string> compile_ids;
   std::uint64_t count = 1;
-  bool skips_frame = false;  // The whole function runs eagerly.
+  bool skips_frame = false;                  // A whole function runs eagerly, which may be a caller:
+  std::optional<SourceLine> eager_function;  // this one,
+  std::string eager_id;                      // or that of this compile.
 };
 
 struct Recompile {
   std::string id;  // Empty in torch 2.1.
   std::optional<SourceLine> site;
-  std::string guard;
+  std::vector<std::string> guards;  // The first to fail in each cached variant, without repeats.
+  std::string guard;                // The cause among them. The analysis sets it,
+  Seconds cost;                     // and this.
 };
 
 struct LimitHit {

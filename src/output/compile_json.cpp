@@ -50,11 +50,11 @@ void write_faults(JsonWriter& json, const CompileAnalysis& analysis) {
     json.field("fix", fix_for(one));
   });
   json.objects("recompiles", analysis.main.recompiles, [&](const Recompile& one) {
-    const Compile* const compile = analysis.compile_with(one.id);
     write_text(json, "id", one.id);
     write_site(json, one.site);
     write_text(json, "guard", one.guard);
-    json.field("cost_s", Precise{compile != nullptr ? compile->times.total : std::nullopt});
+    json.strings("guards", one.guards);
+    json.field("cost_s", Precise{one.cost});
     json.field("fix", fix_for_guard(one.guard));
   });
   json.objects("limits", analysis.main.limits, [&](const LimitHit& hit) {
@@ -64,7 +64,7 @@ void write_faults(JsonWriter& json, const CompileAnalysis& analysis) {
   });
   json.objects("failures", analysis.failures, [&](const Compile* one) {
     json.field("id", one->id);
-    write_site(json, one->site);
+    write_site(json, one->failure_site());
     json.field("reason", one->failure);
   });
   json.objects("skipped_graphs", analysis.main.skipped_graphs, [&](const auto& entry) {

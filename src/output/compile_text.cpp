@@ -39,14 +39,12 @@ void write_faults(Page& page, const CompileAnalysis& analysis) {
   page.table(breaks, analysis.main.breaks.size());
   Table recompiles{"wlwr", {"Recompile", "id", "guard that failed", "cost"}};
   for (const Recompile& one : first(analysis.main.recompiles, page.rows(8, 500))) {
-    const Compile* const compile = analysis.compile_with(one.id);
-    recompiles.rows.push_back({site_text(one.site), one.id, one.guard,
-                               seconds_text(compile != nullptr ? compile->times.total : std::nullopt)});
+    recompiles.rows.push_back({site_text(one.site), one.id, one.guard, seconds_text(one.cost)});
   }
   page.table(recompiles, analysis.main.recompiles.size());
   Table failures{"wlw", {"Failed compile", "id", "reason"}};
   for (const Compile* one : first(analysis.failures, page.rows(8, 500)))
-    failures.rows.push_back({site_text(one->site), one->id, one->failure});
+    failures.rows.push_back({site_text(one->failure_site()), one->id, one->failure});
   page.table(failures, analysis.failures.size());
 }
 

@@ -11,12 +11,14 @@
 
 namespace hotstep {
 
-std::string rank_summary(const Report& report, const std::string& path) {
+std::string rank_summary(const Report& report, const std::string& path,
+                         const std::vector<std::string>& matched_phases) {
   const Analysis& analysis = report.analysis;
   JsonWriter json(JsonWriter::Form::kSummary);
   json.object({}, [&] {
     write_preamble(json, analysis.trace.warnings);
     json.field("path", path);
+    json.strings("matched_phases", matched_phases);
     json.field("world_size", analysis.trace.world_size);
     json.field("epoch_ns", analysis.trace.epoch);
     const std::optional<Nanos> exposed =

@@ -8,7 +8,8 @@
 namespace hotstep {
 
 // What merge_ranks() reads.
-[[nodiscard]] std::string rank_summary(const Report& report, const std::string& path);
+[[nodiscard]] std::string rank_summary(const Report& report, const std::string& path,
+                                       const std::vector<std::string>& matched_phases);
 [[nodiscard]] std::string failed_rank_summary(std::string_view error, const std::string& path);
 
 void write_ranks(JsonWriter& json, const Ranks& all);

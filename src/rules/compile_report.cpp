@@ -65,8 +65,10 @@ std::vector<std::string> notes_on(const CompileAnalysis& analysis) {
         "For times by frame, breaks, recompiles and caches together, set TORCH_TRACE=folder, or use "
         "--compile-profile.");
   if (log.processes.size() > 1)
-    notes.push_back(fmt::format("The times are those of the slowest of {} processes. Breaks are those of all.",
-                                log.processes.size()));
+    notes.push_back(
+        fmt::format("The times are those of the slowest of {} processes. Breaks are those of all, and recompiles those "
+                    "of the one with the most.",
+                    log.processes.size()));
   if (std::ranges::any_of(analysis.main.breaks, [](const GraphBreak& one) { return !one.site; }))
     notes.emplace_back(
         "Before torch 2.6 the structured log gives no line for a break; add the output of TORCH_LOGS=graph_breaks.");
@@ -130,6 +132,14 @@ bool guards_size(std::string_view guard) { return contains_any(guard, {"size mis
 
 std::string_view fix_for_guard(std::string_view guard) {
   const auto has = [&](Words parts) { return contains_any(guard, parts); };
+  if (guards_size(guard) &&
+      (has({"expected 1,", "expected 0,"}) || guard.ends_with("actual 1") || has({"actual 1.", "actual 0", "2 <= "})))
+    return "torch always compiles sizes 0 and 1 by themselves, even when dynamic. Use one size, as by always batching "
+           "guidance, or mark the dimension with torch._dynamo.decorators.mark_unbacked.";
+  if (guards_size(guard) && !has({"size mismatch"}))
+    return "The size is already dynamic, but the graph relies on this condition. Remove the branch that tests it, or "
+           "pad inputs so that it holds. If two sizes were equal by chance, set "
+           "torch.fx.experimental._config.use_duck_shape = False.";
   if (guards_size(guard))
     return "Mark that dimension with torch._dynamo.mark_dynamic before the first call, or compile with dynamic=True. "
            "Or pad inputs to a few fixed sizes.";
@@ -139,6 +149,13 @@ std::string_view fix_for_guard(std::string_view guard) {
   if (has({"dtype mismatch"})) return "Cast the input to one type before the compiled code.";
   if (has({"requires_grad", "grad_mode", "GLOBAL_STATE", "dispatch key"}))
     return "Run every call in the same mode: no_grad or inference_mode, autocast, and device.";
+  if (has({"BACKEND_MATCH"}))
+    return "Call torch.compile once for this function, with one backend and mode, and keep the result.";
+  if (has({".training"}))
+    return "Call .eval() or .train() before the first call. Using both costs one compile for each.";
+  if (has({"___stack"}) && has({"=="}))
+    return "The value comes out of a graph break on that line, as from .item(), and is baked into the graph after it. "
+           "Remove the break, and keep the value as a tensor.";
   if (has({"___check_obj_id", "___check_type_id", "is None", "is not None"}))
     return "An argument is another object or type from call to call. Pass the same kind each time, and build modules "
            "and functions once.";
@@ -161,8 +178,7 @@ Findings recompile_findings(const CompileAnalysis& analysis, bool of_sizes) {
     if (guards_size(one.guard) != of_sizes) continue;
     Group& group = groups.try_emplace({one.site, fix_for_guard(one.guard)}, Group{&one}).first->second;
     ++group.count;
-    if (const Compile* compile = analysis.compile_with(one.id); compile != nullptr && compile->times.total)
-      group.cost = group.cost.value_or(0) + *compile->times.total;
+    if (one.cost) group.cost = group.cost.value_or(0) + *one.cost;
   }
   Findings findings;
   for (const auto& [key, group] : groups) {
@@ -175,6 +191,8 @@ Findings recompile_findings(const CompileAnalysis& analysis, bool of_sizes) {
                            ? "The log does not give the guard."
                            : fmt::format("The {}guard that failed: {}.", group.count > 1 ? "first " : "",
                                          shorten(group.first->guard, 200));
+    if (group.first->guards.size() > 1)
+      finding.evidence += " Other variants failed on other guards; this is the likeliest cause.";
     if (group.cost) finding.evidence += fmt::format(" That cost {}.", format_seconds(*group.cost));
     finding.fix = key.second;
   }

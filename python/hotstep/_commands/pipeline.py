@@ -142,7 +142,8 @@ def _compile_profiles(flags: argparse.Namespace) -> list[CompileProfile]:
     jobs = []
     for name in CATALOG if flags.name == "all" else [flags.name]:
         set_up = replace(SetUp.from_flags(flags, name, "compile"), height=height, width=width)
-        for regional in (False, True) if flags.compare_regional else (set_up.compile_regional,):
+        # Regional comes first, since it may turn out to be impossible.
+        for regional in (True, False) if flags.compare_regional else (set_up.compile_regional,):
             variant = replace(set_up, compile_regional=regional)
             jobs.append(CompileProfile(variant, later, flags.num_warmups, flags.num_runs or 5))
     return jobs
@@ -152,7 +153,13 @@ def _run_compile_profiles(flags: argparse.Namespace) -> tuple[list[Path], int]:
     jobs = _compile_profiles(flags)
     require("torch")
     require("diffusers")
-    results = [job.run(flags.plan, flags.output_dir) for job in jobs]
+    results: list[tuple[list[Path], int]] = []
+    for job in jobs:
+        if flags.compare_regional and job.variant == "full" and not results[-1][0]:
+            say(f"{job.label} is left out, since there is no regional compile to compare it with")
+            results.append(([], 2))
+        else:
+            results.append(job.run(flags.plan, flags.output_dir))
     return [manifest for manifests, _ in results for manifest in manifests], max(status for _, status in results)
 
 

@@ -42,7 +42,7 @@ def compile_components(pipe: Any, set_up: SetUp) -> Asked:
         ):
             denoiser.compile_repeated_blocks(**how)
         else:
-            asked[name] = f"{type(denoiser).__name__} names no repeated blocks; leave out --compile-regional"
+            asked[name] = f"{type(denoiser).__name__} names no repeated blocks, so it can only be compiled whole"
     if set_up.compile_vae:
         # torch.compile(vae) would cover only forward(), which no pipeline calls.
         vae, asked["vae"] = vae_of(pipe, "--compile-vae"), None

@@ -38,10 +38,21 @@ std::string_view without_lead(std::string_view reason) {
   return trim(reason);
 }
 
+// "forward (/a/b.py line 9)"
+std::optional<SourceLine> read_skipped_frame(std::string_view text) {
+  const std::string_view place = after(text, " (").value_or("");
+  const std::size_t end = place.rfind(" line ");
+  const auto line = end == kNotFound ? std::nullopt : text::count_in(before(place.substr(end + 6), ")"));
+  if (!line) return std::nullopt;
+  return SourceLine{std::string(place.substr(0, end)), static_cast<std::uint32_t>(*line),
+                    plain_function(before(text, " (")), false};
+}
+
 void read_reason(const text::Lines& lines, GraphBreak& found) {
   for (std::size_t at = 0; at < lines.size(); ++at) {
     const std::string_view line = trim(lines[at]);
     found.skips_frame |= contains_any(line, {"Skipping the function", "Skipping the frame", "Skipping frame"});
+    if (const auto frame = after(line, "frame skipped: ")) found.eager_function = read_skipped_frame(*frame);
     if (line.starts_with("Explanation:") && at > 0 && found.explanation.empty()) {
       found.explanation = trim(line.substr(12));
       found.reason = without_lead(lines[at - 1]);
@@ -80,6 +91,7 @@ GraphBreak read_graph_break(const text::Lines& lines) {
 void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<GraphBreak>& breaks) {
   // A log can repeat a break without end, but few programs have this many.
   constexpr std::size_t kMostBreaks = 2000;
+  if (found.skips_frame && found.eager_id.empty()) found.eager_id = compile_id;
   auto same = std::ranges::find_if(breaks, [&](const GraphBreak& one) {
     return one.site && found.site ? one.site->file == found.site->file && one.site->line == found.site->line
                                   : !one.site && !found.site && one.reason == found.reason;
@@ -88,7 +100,9 @@ void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<
     if (same->reason.empty() || (same->count == 0 && !found.reason.empty()))
       std::tie(same->reason, same->explanation, same->code) = std::tie(found.reason, found.explanation, found.code);
     same->count += found.count;
-    same->skips_frame |= found.skips_frame;
+    if (!same->skips_frame)
+      std::tie(same->skips_frame, same->eager_function, same->eager_id) =
+          std::tie(found.skips_frame, found.eager_function, found.eager_id);
   } else if (breaks.size() < kMostBreaks) {
     same = breaks.insert(breaks.end(), std::move(found));
   }
@@ -97,16 +111,25 @@ void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<
     same->compile_ids.emplace_back(compile_id);
 }
 
+std::size_t guard_id_length(std::string_view failure) {
+  const std::string_view id = before(failure, ": ");
+  return id.size() < failure.size() && id.find_first_not_of("0123456789/_!-") == kNotFound ? id.size() + 2 : 0;
+}
+
 std::string guard_in(std::string_view failure) {
   failure = before(failure, "\n");
   std::size_t comment = failure.find(" # ");
   if (comment != kNotFound && std::ranges::count(failure.substr(0, comment), '\'') % 2 == 1)  // Inside a string.
     comment = failure.find(" # ", comment + 3);
   failure = trim(failure.substr(0, comment));
-  const std::string_view id = before(failure, ": ");
-  if (id.size() < failure.size() && id.find_first_not_of("0123456789/_!-") == kNotFound)
-    failure.remove_prefix(id.size() + 2);
-  return std::string(failure);
+  return std::string(failure.substr(guard_id_length(failure)));
+}
+
+void add_guard(std::string_view failure, std::vector<std::string>& guards) {
+  constexpr std::size_t kMostGuards = 64;
+  std::string guard = guard_in(failure);
+  if (!guard.empty() && guards.size() < kMostGuards && std::ranges::count(guards, guard) == 0)
+    guards.push_back(std::move(guard));
 }
 
 std::optional<SourceLine> read_position(std::string_view text, std::string_view function, bool exact) {

@@ -33,6 +33,13 @@ std::string limit_named_in(std::string_view failure) {
                      contains(failure, "cache_size_limit") ? "cache_size_limit" : "recompile_limit");
 }
 
+// The error of a backend stands on the line after "backend='x' raised:".
+std::string headline_of(std::string_view failure) {
+  const std::string_view first = text::before(failure, "\n");
+  const std::string_view second = text::before(text::after(failure, "\n").value_or(""), "\n");
+  return first.ends_with(':') && !second.empty() ? fmt::format("{} {}", first, trim(second)) : std::string(first);
+}
+
 class ProcessReader {
  public:
   void take(Record& record) {
@@ -100,7 +107,7 @@ class ProcessReader {
   struct Pending {
     Compile compile;
     BlockCounter blocks;
-    std::string guard;
+    std::vector<std::string> guards;
     std::map<std::string, double> open_spans;  // Spans of several threads cross, so each is matched by name.
     std::map<std::string, double> precompiling;
     std::optional<double> began;
@@ -160,8 +167,10 @@ class ProcessReader {
     if (name == "recompile_reasons") {
       // 2.14 writes a single reason as bare text.
       const bool is_list = payload.starts_with('[') && json::scan_value(payload, 0).sound();
-      const std::vector<std::string_view> reasons = is_list ? json::items(payload) : text::Lines{};
-      pending_[record.id].guard = guard_in(reasons.empty() ? (is_list ? "" : payload) : text_of(reasons.front()));
+      std::vector<std::string>& guards = pending_[record.id].guards;
+      if (!is_list) add_guard(payload, guards);
+      for (const std::string_view reason : is_list ? json::items(payload) : text::Lines{})
+        add_guard(text_of(reason), guards);
     }
     if (!starts_with_any(name, {"fx_graph_cache_", "aotautograd_cache_"})) return;
     const std::string state = name.ends_with("_hash") ? text_of(member(payload, "cache_state"))
@@ -195,8 +204,11 @@ class ProcessReader {
                       plain_function(text_of(member(metrics, "co_name"))), false};
     compile.graph_ops = text::count_in(member(metrics, "graph_op_count"));
     const std::string failure = text_of(member(metrics, "fail_reason"));
-    compile.failure = text::before(failure, "\n");
-    if (pending.guard.empty()) pending.guard = guard_in(text_of(member(metrics, "recompile_reason")));
+    compile.failure = headline_of(failure);
+    if (const auto line = text::count_in(member(metrics, "fail_user_frame_lineno"))) {
+      compile.failed_at = {text_of(member(metrics, "fail_user_frame_filename")), static_cast<std::uint32_t>(*line)};
+    }
+    if (pending.guards.empty()) add_guard(text_of(member(metrics, "recompile_reason")), pending.guards);
     if (const std::string reason = skipped_graph_reason(text_of(member(metrics, "cudagraph_skip_reason")));
         !reason.empty())
       ++process_.skipped_graphs[reason];
@@ -205,12 +217,11 @@ class ProcessReader {
           {.reason = std::string(text::before(text::before(text_of(reason), "\n"), " For more information"))},
           record.id, unplaced_breaks_);
 
-    const std::string guard = pending.guard;
     close(record.id, pending);
     pending_.erase(record.id);
     if (contains_any(text::before(failure, "\n"), {"recompile limit", "recompile_limit", "cache_size_limit"})) {
       process_.compiles.back().failure.clear();
-      process_.limits.push_back({process_.compiles.back().site, guard, limit_named_in(failure),
+      process_.limits.push_back({process_.compiles.back().site, "", limit_named_in(failure),
                                  text::count_in(text::before(text::after(failure, "set to ").value_or(""), ")"))});
     }
   }
@@ -237,7 +248,7 @@ class ProcessReader {
     if (!compile.site) compile.site = known_site;
     known_site = compile.site;
     if (compile.kind == CompileKind::kForward && contains(id, "/") && !id.ends_with("/0"))
-      process_.recompiles.push_back({id, compile.site, pending.guard});
+      process_.recompiles.push_back({id, compile.site, pending.guards});
     process_.compiles.push_back(std::move(compile));
   }
 

@@ -20,9 +20,14 @@ Recompile read_recompile(const text::Lines& lines, std::string_view id) {
   Recompile found{std::string(id), read_position(position, rest.substr(0, name_end), false)};
   // torch 2.1 prints a tuple.
   if (auto guard = after(rest, "guard failure: "))
-    found.guard = guard_in(guard->substr(0, guard->size() - std::min<std::size_t>(2, guard->size())));
-  for (const std::string_view line : lines) {
-    if (found.guard.empty() && trim(line).starts_with("- ")) found.guard = guard_in(trim(line).substr(2));
+    add_guard(guard->substr(0, guard->size() - std::min<std::size_t>(2, guard->size())), found.guards);
+  // A guard's stack has the same dash. Old versions give guards no id, but print no stack either.
+  bool has_stack = false;
+  for (std::string_view line : lines) {
+    if (!trim(line).starts_with("- ")) continue;
+    line = trim(trim(line).substr(2));
+    has_stack |= line.starts_with("User stack trace");
+    if (!has_stack || guard_id_length(line) > 0) add_guard(line, found.guards);
   }
   return found;
 }

@@ -44,6 +44,13 @@ void TimerReader::finish(CompileProcess& process, std::vector<Warning>& warnings
       .cache_load = sum(find({"AOTAutogradCache.inductor_load"})),
       .tracing = sum(find({"bytecode_tracing"})),
   });
+  // A backward pass is compiled at its first run, outside these two rows but inside Inductor's.
+  Seconds backward = sum(find({"backward._backward_impl"}));
+  if (!backward && times.inductor > times.backend) backward = sum(find({"compile_fx.<locals>.bw_compiler"}));
+  if (backward && times.backend) {
+    times.total = *times.total + *backward;
+    times.backend = *times.backend + *backward;
+  }
   for (auto row = rows_.begin(); row != rows_.end(); ++row) {
     if (row->first.ends_with("_template_autotuning") || row->first.ends_with("_template_precompiling"))
       times.autotuning = times.autotuning.value_or(0) + *sum(row);

@@ -8,6 +8,15 @@
 namespace hotstep::rules {
 namespace {
 
+std::string effect_of(const GraphBreak& one, const CompileAnalysis& analysis) {
+  if (!one.skips_frame) return "The graph is split there.";
+  const Compile* const skipped = analysis.compile_with(one.eager_id);
+  const std::optional<SourceLine>& function =
+      one.eager_function || skipped == nullptr ? one.eager_function : skipped->site;
+  return fmt::format("Dynamo cannot resume after it, as in a loop, so the code of {} runs eagerly.",
+                     function ? describe(*function) : "this function or of a caller");
+}
+
 Findings find_graph_break(const CompileAnalysis& analysis) {
   Findings findings;
   for (const GraphBreak& one : analysis.main.breaks) {
@@ -21,8 +30,7 @@ Findings find_graph_break(const CompileAnalysis& analysis) {
     finding.title = fmt::format("Graph break{}: {}", one.site ? " in " + describe(*one.site) : "",
                                 one.reason.empty() ? "the log ends before its reason" : shorten(one.reason, 120));
     if (!one.source.empty()) finding.evidence = fmt::format("At `{}`. ", shorten(one.source, 120));
-    finding.evidence += one.skips_frame ? "The whole function runs eagerly, since it cannot resume there."
-                                        : "The graph is split there.";
+    finding.evidence += effect_of(one, analysis);
     finding.fix = fix_for(one);
     if (one.skips_frame) finding.severity = Severity::kMedium;
   }
@@ -38,8 +46,8 @@ const Rule kGraphBreak{
         "frames met it.",
     .why =
         "Each piece is traced, compiled and guarded by itself, nothing is fused across the break, and CUDA graphs get "
-        "smaller. The time observed is only the tracing that was thrown away. A break in a loop leaves the whole "
-        "function eager.",
+        "smaller. The time observed is only the tracing that was thrown away. A break in a loop, or in a call from "
+        "one, leaves the function with that loop eager.",
     .fix = "The finding names the fix for its reason. fullgraph=True makes any new break an error.",
     .silent = "The frames that resume after a break, which are no recompiles.",
     .find_in_compile = find_graph_break,

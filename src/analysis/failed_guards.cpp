@@ -1,0 +1,63 @@
+#include "analysis/failed_guards.h"
+
+#include <set>
+
+#include "base/text.h"
+
+namespace hotstep {
+namespace {
+
+// "tensor 'x' size mismatch at index 0. expected 4, actual 8"
+struct Mismatch {
+  std::string_view subject;
+  std::string_view expected;
+  std::string_view actual;
+};
+
+std::optional<Mismatch> mismatch_in(std::string_view guard) {
+  constexpr std::string_view kExpected = ". expected ";
+  constexpr std::string_view kActual = ", actual ";
+  const std::size_t expected = guard.find(kExpected);
+  const std::size_t actual = guard.find(kActual, expected);
+  if (actual == kNotFound) return std::nullopt;
+  const std::string_view rest = guard.substr(actual + kActual.size());
+  return Mismatch{guard.substr(0, expected), guard.substr(0, actual).substr(expected + kExpected.size()),
+                  rest.substr(0, rest.find(". "))};
+}
+
+using CompiledValues = std::set<std::pair<std::string_view, std::string_view>>;
+
+// Modes are checked first, so a variant that failed on anything else has the call's mode. A tensor's property that no
+// variant has is a cause for certain.
+int weight_of(std::string_view guard, const CompiledValues& compiled) {
+  if (starts_with_any(guard, {"GLOBAL_STATE", "BACKEND_MATCH"})) return 0;
+  const std::optional<Mismatch> mismatch = mismatch_in(guard);
+  if (!mismatch) return 2;
+  return compiled.contains({mismatch->subject, mismatch->actual}) ? 1 : 3;
+}
+
+}  // namespace
+
+void choose_guards(CompileProcess& process) {
+  std::map<std::optional<SourceLine>, CompiledValues> compiled_for;
+  std::map<std::optional<SourceLine>, std::string_view> last_guard;
+  for (Recompile& one : process.recompiles) {
+    if (one.guards.empty()) continue;
+    CompiledValues& compiled = compiled_for[one.site];
+    const auto note = [&](std::string_view Mismatch::* value) {
+      for (const std::string& guard : one.guards) {
+        if (const auto mismatch = mismatch_in(guard)) compiled.emplace(mismatch->subject, (*mismatch).*value);
+      }
+    };
+    note(&Mismatch::expected);
+    one.guard =
+        *std::ranges::max_element(one.guards, {}, [&](const std::string& guard) { return weight_of(guard, compiled); });
+    note(&Mismatch::actual);
+    last_guard[one.site] = one.guard;
+  }
+  for (LimitHit& hit : process.limits) {
+    if (const auto last = last_guard.find(hit.site); hit.site && last != last_guard.end()) hit.guard = last->second;
+  }
+}
+
+}  // namespace hotstep
