@@ -94,11 +94,13 @@ aten::_mps_linear 1.00% -2.000us 0 2.000ms 2.000ms 0.000us 0.000us 0 b 1 []
 --------- ------------
 Self CPU time total: 2.000s
 """
+VARIANTS = f"{logs.RECOMPILE}\n - User stack trace:\n - 0/1: tensor 'x' size mismatch at index 0. expected 1, actual 2"
+IN_LOOP = f"{logs.BREAK}\nSkipping the frame\nframe skipped: run (/app/net.py line 3)"
 # Each parser of text is a target of its own: the `notes` program, started from these.
 TEXT_SEEDS: dict[str, list[str | bytes]] = {
     "pasted_table": [TABLE, f"<html><pre>{TABLE}&lt;</pre>", json.dumps({"cells": [{"source": [TABLE]}]})],
     "structured_log": [logs.STRUCTURED.replace(logs.weights(8), logs.weights(2))],
-    "text_log": [logs.TEXT, logs.dated(logs.BREAK)],
+    "text_log": [logs.TEXT, logs.dated(logs.BREAK), logs.glog(VARIANTS), logs.glog(IN_LOOP)],
     "autotune": [logs.AUTOTUNE],
     "compile_times": [logs.TIMERS],
     "pstats": [logs.PSTATS, logs.BYTECODES],
