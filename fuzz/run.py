@@ -131,11 +131,12 @@ def main() -> None:
     work = options.build / ("fuzzing-fresh" if options.fresh else "fuzzing")
     if options.fresh:
         shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(exist_ok=True)
+    (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
     running = []
     for target in ("readers", "report", *TEXT_SEEDS):
         program = options.build / ("fuzz_notes" if target in TEXT_SEEDS else f"fuzz_{target}")
         write_seeds(work / target)
-        (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
         command = [program, work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
         command += ["-timeout=20", "-entropic=0", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
         log = work / f"{target}.log"
