@@ -232,6 +232,32 @@ def test_no_loop_that_runs_the_model_hides_another():
     assert (trained.steps, per_step_in_loop(trained)) == (13, {"loss.item()": 1})
 
 
+def test_a_trainers_step_holds_its_fetching_and_its_scaler_gets_its_own_fix():
+    with package.audit() as result:
+        net, scaler = torch.nn.Linear(2, 2, device="cuda"), torch.amp.GradScaler()
+        optimizer = torch.optim.SGD(net.parameters())
+        for _ in range(3):
+            batches = torch.randn(2, 2).cuda()
+            for number, batch in enumerate(batches):
+                scaler.scale(net(batch).sum()).backward()
+                if number == 1:
+                    scaler.step(optimizer)
+                    scaler.update()
+        torch.cuda.random.set_rng_state(torch.cuda.random.get_rng_state())
+    assert result.syncs_in_loop == 6
+    assert ["fused=True" in one.fix for one in result.syncs if "scaler" in one.source] == [True]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="nothing is pretended on a GPU")
+def test_diffusers_believes_in_the_device_only_during_the_audit():
+    pipe, get_device = build("flux"), diffusers.utils.torch_utils.get_device
+    assert get_device() == "cpu"
+    with package.audit():
+        pipe.enable_model_cpu_offload()
+        assert get_device() == "cuda"
+    assert get_device() == "cpu"
+
+
 def test_a_generators_steps_go_on_in_the_loop_that_reads_it():
     def sample():
         (solver := Solver(set(FAULTS))).set_timesteps(4)

@@ -410,3 +410,51 @@ def test_a_failure_in_a_later_cycle_is_kept():
 def test_a_schedule_that_never_advances_gets_a_warning():
     with pytest.warns(hs.CaptureWarning, match="no step advanced"):
         record_sum(active=2)
+
+
+@pytest.mark.parametrize("names", [("trace", "trace"), ("before", "after")])
+def test_an_earlier_run_still_reports_its_own_trace(names):
+    pipe, runs = build_pipeline(), []
+    for name, count in zip(names, (2, 3), strict=True):
+        with hs.profile(pipe, name=name) as run:
+            generate(pipe, count)
+        runs.append(run)
+    assert [len(steps(run)) for run in runs] == [2, 3]
+
+
+def test_a_generators_label_leaves_out_its_reader():
+    @hs.annotate
+    def batches():
+        with pytest.raises(KeyError):
+            yield (yield torch.randn(2))
+        return "done"
+
+    with hs.profile() as run:
+        values = batches()
+        with hs.annotate("reader"):
+            next(values).sum()
+        assert values.send(5) == 5
+        with pytest.raises(StopIteration, match="done"):
+            values.throw(KeyError())
+    assert labels(run.traces[0]) == {"batches": 3, "reader": 1, "ProfilerStep#0": 1}
+
+
+@pytest.mark.parametrize("counts_steps", [True, False])
+def test_training_is_not_folded_into_a_validation_sample(counts_steps):
+    scheduler, model = diffusers.DDIMScheduler(), torch.nn.Linear(2, 2)
+    optimizer = torch.optim.SGD(model.parameters())
+    denoise = hs.annotate("unet_forward")(model)
+    with hs.profile() as run:
+        for step in range(6):
+            denoise(torch.ones(2)).sum().backward()
+            optimizer.step()
+            scheduler.set_timesteps(2)
+            for time in scheduler.timesteps if step == 5 else ():
+                scheduler.step(denoise(torch.ones(2)), time, torch.ones(2))
+            if counts_steps:
+                run.step()
+    trace = run.report(show=False).to_dict()["trace"]
+    assert len(trace["steps"]) == (6 if counts_steps else 2)
+    if not counts_steps:
+        training = sum(one["host_us"] for one in trace["phases"] if one["name"] in ("backward", "optimizer"))
+        assert trace["steps"][0]["start_us"] > training > 0

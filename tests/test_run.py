@@ -164,26 +164,33 @@ def test_around_a_function_of_the_script_itself(run):
 
 
 @needs_python
-@pytest.mark.parametrize("function", ["stream", "stream_async"])
-def test_around_a_generator_lasts_until_it_ends_on_any_thread(run, function):
+def test_around_a_generator_is_refused(run):
+    status, trace, said = run("import torch\ndef stream():\n    yield 1\nlist(stream())\n", "--around", "script:stream")
+    assert (status, trace, "is a generator" in said) == (2, None, True)
+
+
+@needs_python
+def test_any_entry_function_is_recorded_and_spawned_processes_are_named(run):
     source = """
-        import asyncio, threading, torch
-        def stream(count):
-            for _ in range(count):
-                yield torch.ones(2, 2).mm(torch.ones(2, 2))
-        async def stream_async(count):
-            for _ in range(count):
-                yield torch.ones(2, 2).mm(torch.ones(2, 2))
-        async def read(count):
-            return [one async for one in stream_async(count)]
-        for count in (2, 3):
-            next(values := stream(count))
-            (rest := threading.Thread(target=list, args=[values])).start()
-            rest.join()
-            assert len(asyncio.run(read(count))) == count
+        import multiprocessing, torch
+        def stream():
+            torch.ones(2, 2).mm(torch.ones(2, 2))
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.apply(abs, [1])
+        if __name__ == "__main__":
+            stream()
     """
-    status, trace, _ = run(source, "--around", f"script:{function}")
-    assert (status, operators(trace)["aten::mm"]) == (0, 3)
+    status, trace, said = run(source)
+    assert (status, operators(trace)["aten::mm"], "not followed" in said) == (0, 1, True)
+
+
+@needs_python
+def test_a_recording_that_is_never_stopped_is_saved(hotstep, tmp_path):
+    source = (
+        "import hotstep, torch\nhotstep.profile().start()\ntorch.ones(2, 2).mm(torch.ones(2, 2))\nraise SystemExit(7)"
+    )
+    assert subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=False).returncode == 7
+    assert operators(hotstep.trace(tmp_path / "hotstep-run"))["aten::mm"] == 1
 
 
 @needs_python

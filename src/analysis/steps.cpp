@@ -20,8 +20,12 @@ HostSpans on_busiest_thread(HostSpans spans) {
 // Each step's core: from its first denoiser call to the end of its last scheduler step.
 std::vector<Iteration> denoising_cores(const Trace& trace, const Landmarks& marks, const HostSpans& schedulers) {
   const ThreadId thread = schedulers.front().thread;
-  const auto before = [&](std::size_t at) {
-    return Interval{at == 0 ? 0 : schedulers[at - 1].end, schedulers[at].start};
+  const auto before = [&](std::size_t at) -> Interval {
+    const Interval since{at == 0 ? 0 : schedulers[at - 1].end, schedulers[at].start};
+    // Training that comes before a sampler's step is no part of it, unless that step optimises too.
+    const std::span<const HostSpan> updates = starting_in(marks.optimizer, since);
+    const Interval rest{updates.empty() ? since.start : std::min(updates.back().end, since.end), since.end};
+    return starting_in(marks.denoiser, rest).empty() ? since : rest;
   };
   // With no denoiser to look for, a stretch with a small part of the usual work had none.
   std::vector<std::size_t> works;
@@ -160,6 +164,14 @@ HostSpans real_profiler_steps(const Trace& trace, const Landmarks& marks) {
   return steps;
 }
 
+// Then a sampler is only its validation.
+bool is_training(const HostSpans& profiler_steps, const Landmarks& marks) {
+  const auto only_trains = [&](const HostSpan& step) {
+    return !starting_in(marks.optimizer, step).empty() && starting_in(marks.scheduler, step).empty();
+  };
+  return 2 * std::ranges::count_if(profiler_steps, only_trains) > std::ssize(profiler_steps);
+}
+
 }  // namespace
 
 std::optional<std::size_t> Loop::step_at(Nanos time) const {
@@ -175,13 +187,13 @@ Loop find_loop(const Trace& trace, const Locator& locator, const Submissions& su
     if (found.empty()) refuse_unmatched(trace, "--step-marker", marker);
     return loop_around(trace, marks, StepSource::kMarker, found.front(), as_steps(found));
   }
-  if (!marks.scheduler.empty()) {
+  const HostSpans profiler_steps = real_profiler_steps(trace, marks);
+  if (!marks.scheduler.empty() && !is_training(profiler_steps, marks)) {
     const HostSpans schedulers = on_busiest_thread(marks.scheduler);
     const StepSource source = marks.scheduler_is_annotated ? StepSource::kSchedulerLabel : StepSource::kSchedulerFrames;
     return loop_around(trace, marks, source, schedulers.front(), denoising_cores(trace, marks, schedulers));
   }
 
-  const HostSpans profiler_steps = real_profiler_steps(trace, marks);
   // Without frames, a sampler inside one ProfilerStep shows only by the size of what repeats: no layer is that large.
   constexpr std::size_t kLargerThanALayer = 800;
   const bool may_hold_sampler =

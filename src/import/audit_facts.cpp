@@ -20,9 +20,9 @@ std::uint64_t count_of(std::string_view token) {
 
 SyncPattern pattern_of(std::string_view word) {
   // In the order of SyncPattern.
-  constexpr std::array<std::string_view, 14> kWords{"scalar",   "branch",     "size",   "index",    "print",
+  constexpr std::array<std::string_view, 15> kWords{"scalar",   "branch",     "size",   "index",    "print",
                                                     "gather",   "shape",      "linalg", "download", "upload",
-                                                    "constant", "host-index", "assign", "explicit"};
+                                                    "constant", "host-index", "assign", "explicit", "scaler"};
   const auto* const found = std::ranges::find(kWords, word);
   return found == kWords.end() ? SyncPattern::kScalar : static_cast<SyncPattern>(found - kWords.begin());
 }

@@ -24,6 +24,7 @@ enum class SyncPattern : std::uint8_t {
   kHostIndex,
   kAssign,
   kExplicit,
+  kScaler,  // GradScaler looks for infinite gradients.
   kStepLookup,
 };
 

@@ -10,6 +10,8 @@ std::string_view fix_for(SyncPattern pattern) {
       return "Call scheduler.set_begin_index(0) after set_timesteps(), so that it need not search for its step.";
     case SyncPattern::kExplicit:
       return "Remove the synchronize call. To time device work, use torch.cuda.Event and read it after the run.";
+    case SyncPattern::kScaler:
+      return "GradScaler reads its state on the host. Use an optimizer with fused=True, or bfloat16 with no scaler.";
     case SyncPattern::kShape:
       return "The result's shape depends on the data. Keep it fixed with torch.where(mask, a, b) or masked_fill, or "
              "work the indices out on the host.";

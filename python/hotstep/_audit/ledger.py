@@ -66,6 +66,8 @@ class Ledger:
 
     def note_call(self, events: Sequence[Event]) -> None:
         stack, loops = self._loops.note_call(sys._getframe())
+        if events and any(code.file.endswith("amp/grad_scaler.py") for _, _, code in stack):
+            events = [one._replace(pattern="scaler") if one.pattern == "scalar" else one for one in events]
         for event in events:
             key = (_site_of(stack), event._replace(content=None), loops)
             self._rows[key].count += 1

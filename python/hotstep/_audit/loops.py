@@ -115,12 +115,15 @@ class LoopFinder:
         for loops, steps in self._optimizer_steps.items():
             if loops:
                 found.add(loops[-1], max(steps, self._tallies[loops[-1]].iterations), "optimizer")
+                # A trainer fetches its batches in a loop over updates, around the one over micro-batches.
+                if len(loops) > 1 and abs(self._tallies[loops[-2]].iterations - steps) <= steps // 8:
+                    found.owner.setdefault(loops[-2], loops[-1])
         for loops, steps in self._scheduler_steps.items():
             # A modular pipeline steps its scheduler from a loop over blocks, inside the loop over steps.
             fitting = (one for one in reversed(loops) if 0 < self._tallies[one].iterations <= steps)
             loop = next(fitting, loops[-1] if loops else None)
             # Inside a training loop, sampling is part of a step.
-            if loop is not None and not any(one in found.steps for one in loops):
+            if loop is not None and not any(one in found.owner for one in loops):
                 found.add(loop, self._tallies[loop].iterations or steps, "scheduler")
                 self._add_consumers(loop, found)
         if not found.steps:

@@ -137,7 +137,9 @@ def _answers(default_stream: Stream) -> dict[str, Any]:
 
 def forget_cached_answers() -> None:
     for module in filter(None, map(sys.modules.get, CACHING_MODULES)):
-        for name, value in list(vars(module).items()):
+        classes = [one for one in vars(module).values() if isinstance(one, type) and one.__module__ == module.__name__]
+        for name, stored in [item for owner in (module, *classes) for item in vars(owner).items()]:
+            value = getattr(stored, "__func__", stored)
             if any(word in name for word in ("cuda", "gpu", "device")) and hasattr(value, "cache_clear"):
                 value.cache_clear()
 
@@ -153,18 +155,24 @@ def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
 
         return answer
 
-    for module in filter(None, (torch.cuda, getattr(torch, "accelerator", None))):
+    for module in filter(None, (torch.cuda, torch.cuda.memory, torch.cuda.random, getattr(torch, "accelerator", None))):
         for name, value in _answers(Stream()).items():
             if hasattr(module, name):
                 patches.put(module, name, answering(getattr(module, name), name, value))
-    for name, stand_in in {"Event": Event, "Stream": Stream, "get_rng_state": lambda *_: torch.get_rng_state()}.items():
-        patches.put(torch.cuda, name, stand_in)
+    for module in (torch.cuda, torch.cuda.random):
+        patches.put(module, "get_rng_state", lambda *_, **__: torch.get_rng_state())
+        patches.put(module, "get_rng_state_all", lambda: [torch.get_rng_state()])
+        patches.put(module, "set_rng_state_all", _nothing)
+    for module in (torch, torch.cuda):
+        patches.put(module, "Event", Event)
+        patches.put(module, "Stream", Stream)
+    loading = sys.modules.get("diffusers.pipelines.pipeline_utils")
+    if device_maps := getattr(loading, "SUPPORTED_DEVICE_MAP", None):  # Worked out on import.
+        patches.put(loading, "SUPPORTED_DEVICE_MAP", [*device_maps, "cuda"])
     for name in ("device", "device_of"):
         patches.put(torch.cuda, name, DeviceContext)
     for kind in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
         patches.put(torch.cuda, f"{kind}Tensor", _typed_tensor_class(getattr(torch.cuda, f"{kind}Tensor")))
-    patches.put(torch, "Event", Event)
-    patches.put(torch, "Stream", Stream)
     for name in ("range_push", "range_pop", "mark"):
         patches.put(torch.cuda.nvtx, name, _nothing)
     patches.put(torch, "Generator", _generator_class(torch.Generator))

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from hotstep._audit.result import save_audit
 from hotstep._capture.imports import when_imported
-from hotstep._capture.script import Job, run_to_end
+from hotstep._capture.script import Job, note_child_processes, run_to_end
 from hotstep._capture.termination import exit_with
 
 
@@ -26,4 +26,5 @@ def main() -> NoReturn:
     status = run_to_end(job)
     if started and os.getpid() == process:
         save_audit(started[0].stop(complete=not status), job.options["output_dir"], job.run_id)
+    note_child_processes()
     exit_with(status)

@@ -1,5 +1,6 @@
 """Chooses what `hotstep run` records: a pipeline call, a call of a named function, or else the whole script."""
 
+import inspect
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -42,6 +43,12 @@ class CallRecorder:
             say(f"--around {self._around}: {module.__name__} has no such function")
             return
         self._function_found = True
+        function = getattr(owner, name)
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise CaptureError(
+                f"--around {self._around} is a generator, whose call runs none of its code; "
+                "name a function that it calls, or the one that reads it"
+            )
         setattr(owner, name, wrap_attribute(owner, name, lambda _: self._counted(())))
 
     def start_whole_script(self) -> None:
@@ -100,15 +107,14 @@ class CallRecorder:
             if self._options.with_stack:
                 say("recording stacks slowed the script down until its first call; pass --call N to avoid that")
         records = self._wanted in (None, self._calls) and self._recording.acquire(blocking=False)
-        inside = vars(self._inside)  # A generator can end on another thread.
-        inside["call"] = True
+        self._inside.call = True
         try:
             if records:
                 yield from self._record(targets, self._calls)
             else:
                 yield
         finally:
-            inside["call"] = False
+            self._inside.call = False
             if records:
                 self._recording.release()
 

@@ -62,7 +62,11 @@ class RunFolder:
 
     @property
     def traces(self) -> list[Path]:
-        return [self.path / name for name in self._traces]
+        """Where they are now: a later run in the same folder moves them aside."""
+        places = (self.path, *self.path.glob("earlier/*")) if self._traces else ()
+        ours = (one for one in places if (_read_manifest(one / self.manifest.name) or {}).get("id") == self._run_id)
+        place = next(ours, self.path)
+        return [place / name for name in self._traces]
 
     def prepare(self) -> None:
         """Fails before the run, rather than after it."""

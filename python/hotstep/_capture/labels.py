@@ -33,20 +33,20 @@ class Labels:
 
     @contextmanager
     def span(self, name: str) -> Iterator[None]:
-        names, spans = self._thread.names, self._thread.spans  # A generator can end on another thread.
-        if names[-1:] == [name]:  # An override that calls its base class is one call.
+        thread = self._thread
+        if thread.names[-1:] == [name]:  # An override that calls its base class is one call.
             yield
             return
         self._on_open(name)
         self._settle()
-        spans.append(_open(name))
-        names.append(name)
+        thread.spans.append(_open(name))
+        thread.names.append(name)
         try:
             yield
             self._settle()
         finally:
-            names.pop()
-            spans.pop().__exit__(None, None, None)
+            thread.names.pop()
+            thread.spans.pop().__exit__(None, None, None)
         self._on_close(name)
 
     @contextmanager

@@ -8,7 +8,7 @@ import copy
 import functools
 import inspect
 from collections.abc import Callable
-from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any
 
 # Given the object whose method is called, returns the context to call it in, or None to leave the call alone.
@@ -42,21 +42,20 @@ def wrap(function: Callable[..., Any], around: Around) -> Callable[..., Any]:
 
     @functools.wraps(function, updated=())
     def generator_wrapper(*args: Any, **kwargs: Any) -> Any:
-        context = None if is_compiling() else around(args[0] if args else None)
-        with context or nullcontext(), suppress(GeneratorExit):  # A reader that stops early is no failure.
-            return (yield from function(*args, **kwargs))
+        """Wraps each resumption, since the time between two is the reader's."""
+        with closing(function(*args, **kwargs)) as values:
+            resume, given = values.send, None
+            while True:
+                try:
+                    with (None if is_compiling() else around(args[0] if args else None)) or nullcontext():
+                        value = resume(given)
+                except StopIteration as end:
+                    return end.value
+                try:
+                    resume, given = values.send, (yield value)
+                except Exception as error:
+                    resume, given = values.throw, error
 
-    @functools.wraps(function, updated=())
-    async def async_generator_wrapper(*args: Any, **kwargs: Any) -> Any:
-        with around(args[0] if args else None) or nullcontext(), suppress(GeneratorExit):
-            async with aclosing(function(*args, **kwargs)) as values:
-                sent = None
-                with suppress(StopAsyncIteration):
-                    while True:
-                        sent = yield await values.asend(sent)
-
-    if inspect.isasyncgenfunction(function):
-        return async_generator_wrapper
     if inspect.isgeneratorfunction(function):
         return generator_wrapper
     return async_wrapper if inspect.iscoroutinefunction(function) else wrapper

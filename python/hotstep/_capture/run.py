@@ -1,5 +1,6 @@
 """The public face of recording."""
 
+import atexit
 import inspect
 import os
 import uuid
@@ -45,6 +46,7 @@ class Run:
             session = Session(self._options, self._targets, self._save)
             session.start()
             self._folder, self._session = folder, session
+            atexit.register(self._stop, complete=False)  # torch crashes if Python ends while it records.
         return self
 
     def step(self) -> None:
@@ -77,6 +79,7 @@ class Run:
 
     def _stop(self, *, complete: bool) -> None:
         session, self._session = self._session, None
+        atexit.unregister(self._stop)
         try:
             if session is not None:
                 session.stop(complete=complete)

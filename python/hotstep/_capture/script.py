@@ -71,7 +71,7 @@ def _is_set_up(statement: ast.stmt) -> bool:
     if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.Expr):
         return False
     calls = (ast.unparse(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call))
-    return all(call.startswith(("os.", "sys.", "warnings.", "logging.", "Path", "str")) for call in calls)
+    return all(re.match(r"(os|sys|warnings|logging|pathlib|Path|str)\b", call) for call in calls)
 
 
 def _instrumented(path: Path, defines: str | None) -> CodeType:
@@ -180,6 +180,12 @@ def run_to_end(job: Job, recorder: CallRecorder | None = None) -> Any:
     return status
 
 
+def note_child_processes() -> None:
+    """Python imports these only to start one. Forks are left out, since most are a DataLoader's."""
+    if any(f"multiprocessing.popen_{way}" in sys.modules for way in ("spawn_posix", "forkserver")):
+        say("the script started other processes, which are not followed; use hotstep's Python API inside them")
+
+
 def main() -> NoReturn:
     job = Job(**json.loads(sys.argv[1]))
     options = Options(**job.options)
@@ -187,4 +193,5 @@ def main() -> NoReturn:
     status = run_to_end(job, recorder)
     if recorder is not None:
         recorder.finish(complete=not status)
+        note_child_processes()
     exit_with(status)
