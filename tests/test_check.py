@@ -143,3 +143,10 @@ def test_of_several_pipelines_one_must_be_chosen(hotstep, tmp_path):
 def test_a_damaged_baseline_is_named(hotstep, tmp_path):
     (baseline := tmp_path / "cut.json").write_bytes(hotstep.path(pipeline()).read_bytes()[:-200])
     assert b"[cut-short]: the baseline" in hotstep.run("check", pipeline(), "--baseline", baseline).stderr
+
+
+def test_the_step_that_is_checked_is_the_one_reported(hotstep):
+    run = pipeline(model=lambda run, step: blocks(run, kernel=400 + 10 * step))
+    steps = sorted(one["wall_us"] for one in hotstep.trace(run)["steps"])
+    (check,) = hotstep.json("check", run, "--max", "step_us=1s")["checks"]
+    assert check["value"] == pytest.approx((steps[1] + steps[2]) / 2, abs=0.01)

@@ -136,6 +136,8 @@ def recompiles(failures, structured):
         ([[HALF], [FLOAT, size(4, 8)]], size(4, 8)),
         ([[VALUE], ["mode == 'b'", size(2, 3)]], size(2, 3)),
         ([[size(2, 3)], [size(2, 3), VALUE]], VALUE),
+        ([[size(2, 3)], [size(2, 4), VALUE]], VALUE),
+        ([[size(2, 3)], [VALUE, size(2, 3)], [VALUE, size(3, 4), size(2, 4)]], size(3, 4)),
     ],
 )
 def test_a_recompiles_cause_is_what_no_variant_has(hotstep, failures, cause, structured):
@@ -163,6 +165,31 @@ def test_a_break_in_a_loop_names_the_function_that_runs_eagerly(hotstep, named):
     text = artifact("dynamo_graph_break_reason", f"{logs.BREAK}\nSkipping the frame{named}")
     (finding,) = read(hotstep, text + metrics(1, co_name="run", co_firstlineno=3))["findings"]
     assert (finding["site"]["line"], "run (net.py:3) runs eagerly" in finding["evidence"]) == (12, True)
+
+
+@pytest.mark.parametrize(
+    ("reason", "advice"),
+    [
+        ("Data dependent operator aten.equal.default", "(a == b).all()"),
+        ("Tensor.tolist() with non-integer tensor", "Keep the values in a tensor"),
+        ("Attempted to copy.deepcopy a tensor", ".clone()"),
+    ],
+)
+def test_a_break_that_no_setting_mends(hotstep, reason, advice):
+    inner = '\n  File "/usr/lib/python3.11/copy.py", line 153, in deepcopy\n    y = copier(memo)'
+    text = logs.BREAK.replace("/app/net.py:12", "/usr/lib/python3.11/copy.py:153") + inner
+    (found,) = read(hotstep, glog(text.replace("Data-dependent branching", reason)))["compile"]["graph_breaks"]
+    assert (found["site"]["line"], advice in found["fix"], "config" in found["fix"]) == (12, True, False)
+
+
+def test_a_packed_linear_layer_is_found_in_a_trace(hotstep):
+    def layer(run):
+        with run.op("mkl::_mkl_linear", **{"Input Dims": [[8, 16], [777, 1], [4, 16], [], []]}):
+            run.work(5)
+
+    text = logs.AUTOTUNE.replace("mm(8x16, 16x4)", "packed_linear(8x16, 999x1, 4x16)")
+    report = read(hotstep, text, pipeline(tail=calls("a.py(1): f", layer)))
+    assert report["compile"]["autotune"]["tables"][0]["traced_calls"] == 4
 
 
 def test_a_failed_compile_has_its_error_and_its_line(hotstep):

@@ -190,3 +190,45 @@ def test_what_cannot_be_compared_is_refused(hotstep, diff):
     assert "no figure in common" in diff(pipeline(), logs.STRUCTURED, read=hotstep.refusal)
     assert "after" in diff(pipeline(), json.dumps({"schema": 1}), read=hotstep.refusal)
     assert "standard input" in hotstep.refusal("diff", "-", "-")
+
+
+def test_breaks_in_one_function_are_told_apart(diff):
+    branch = logs.BREAK
+    printing = (
+        branch.replace("12", "14").replace("Data-dependent branching", "print").replace("if x.sum():", "print(x)")
+    )
+    other_branch = branch.replace("12", "11").replace("x.sum()", "y.any()")
+
+    def changes(before, after):
+        found = diff(*("".join(map(logs.glog, one)) for one in (before, after)))["findings"]
+        return [[one["site"]["line"] for one in found[kind]] for kind in ("fixed", "new", "remaining")]
+
+    assert changes([branch, printing], [branch]) == [[14], [], [12]]
+    assert changes([printing], [branch]) == [[14], [12], []]
+    assert changes([other_branch, branch], [branch]) == [[11], [], [12]]
+
+
+def test_a_loader_is_not_fixed_by_slowing_the_rest(diff):
+    def slow(run):
+        run.compute("aten::mm", 3_000_000)
+        run.item()
+
+    def fixed(after):
+        return [one["rule"] for one in diff(training(load=20_000), after)["findings"]["fixed"]]
+
+    assert "input-pipeline" in fixed(training())
+    assert "input-pipeline" not in fixed(training(load=20_000, backward=slow))
+
+
+def test_a_slow_operator_is_fixed_only_by_getting_faster(diff):
+    def product(time, device="NVIDIA H100 80GB HBM3"):
+        run = Run()
+        run.metadata["deviceProperties"] = [{"id": 0, "name": device}]
+        with run.op("aten::mm", **{"Input Dims": [[4096, 4096]] * 2, "Input type": ["c10::BFloat16"] * 2}):
+            run.launch("gemm", time)
+        return run.finish()
+
+    def fixed(after):
+        return "slow-operator" in [one["rule"] for one in diff(product(720), after)["findings"]["fixed"]]
+
+    assert [fixed(product(250)), fixed(product(670)), fixed(product(720, "Unlisted"))] == [True, False, False]

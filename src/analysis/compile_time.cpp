@@ -130,6 +130,12 @@ std::vector<CompileProcess> by_process(std::vector<CompileProcess> read) {
   return processes;
 }
 
+bool runs_autotuned(std::string_view name, const std::string& op) {
+  if (op == "packed_linear") return name == "mkl::_mkl_linear";
+  if (op == "linear_unary") return name == "mkldnn::_linear_pointwise";
+  return name == "aten::" + op || (name == "aten::_" + op && op != "convolution") || name.starts_with("triton_tem");
+}
+
 // A bias is broadcast before autotuning sees it, so only the other operands are compared.
 std::optional<std::uint64_t> calls_in(const Trace& trace, const AutotuneTable& table,
                                       const std::map<std::pair<StringId, StringId>, std::uint64_t>& calls) {
@@ -137,15 +143,18 @@ std::optional<std::uint64_t> calls_in(const Trace& trace, const AutotuneTable& t
   for (const std::string_view shape : text::split(table.shapes, ", "))
     std::ranges::replace(wanted.emplace_back("[" + std::string(shape) + "]"), 'x', ',');
   if (contains(table.op, "add") && !wanted.empty()) wanted.erase(wanted.begin());
+  // A packed weight's size depends on the machine, and the plain weight follows it.
+  const bool is_packed = table.op == "packed_linear" && wanted.size() > 2;
+  if (is_packed) wanted.erase(wanted.begin() + 1);
   wanted.resize(std::min<std::size_t>(2, wanted.size()));
   std::optional<std::uint64_t> found;
   for (const auto& [key, count] : calls) {
     const std::string_view name = trace.text(key.first);
-    if (wanted.size() < 2 ||
-        (name != "aten::" + table.op && name != "aten::_" + table.op && !name.starts_with("triton_tem")))
-      continue;
-    if (name == "aten::_convolution" || !contains(trace.text(key.second), wanted[0] + "," + wanted[1])) continue;
-    found = found.value_or(0) + count;
+    const std::string_view dims = trace.text(key.second);
+    if (wanted.size() < 2 || !runs_autotuned(name, table.op)) continue;
+    if (is_packed ? dims.starts_with("[" + wanted[0]) && contains(dims, wanted[1])
+                  : contains(dims, wanted[0] + "," + wanted[1]))
+      found = found.value_or(0) + count;
   }
   return found;
 }

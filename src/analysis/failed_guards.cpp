@@ -25,34 +25,44 @@ std::optional<Mismatch> mismatch_in(std::string_view guard) {
                   rest.substr(0, rest.find(". "))};
 }
 
-using CompiledValues = std::set<std::pair<std::string_view, std::string_view>>;
+// The values of one property of a tensor that were compiled for.
+struct Values {
+  std::set<std::string_view> all;
+  std::set<std::string_view> later;  // By recompiles.
+};
+using History = std::map<std::string_view, Values>;
 
-// Modes are checked first, so a variant that failed on anything else has the call's mode. A tensor's property that no
-// variant has is a cause for certain.
-int weight_of(std::string_view guard, const CompiledValues& compiled) {
+// Modes are checked first, so a variant that failed on anything else has the call's mode. A value that no variant has
+// is a cause for certain. But the first variant fails on every new size, even once a later one has made that size
+// dynamic.
+int weight_of(std::string_view guard, const History& history) {
   if (starts_with_any(guard, {"GLOBAL_STATE", "BACKEND_MATCH"})) return 0;
   const std::optional<Mismatch> mismatch = mismatch_in(guard);
   if (!mismatch) return 2;
-  return compiled.contains({mismatch->subject, mismatch->actual}) ? 1 : 3;
+  const Values& values = history.at(mismatch->subject);
+  const bool may_be_dynamic = !values.later.empty() && !values.later.contains(mismatch->expected);
+  return may_be_dynamic || values.all.contains(mismatch->actual) ? 1 : 3;
 }
 
 }  // namespace
 
 void choose_guards(CompileProcess& process) {
-  std::map<std::optional<SourceLine>, CompiledValues> compiled_for;
+  std::map<std::optional<SourceLine>, History> histories;
   std::map<std::optional<SourceLine>, std::string_view> last_guard;
   for (Recompile& one : process.recompiles) {
     if (one.guards.empty()) continue;
-    CompiledValues& compiled = compiled_for[one.site];
-    const auto note = [&](std::string_view Mismatch::* value) {
-      for (const std::string& guard : one.guards) {
-        if (const auto mismatch = mismatch_in(guard)) compiled.emplace(mismatch->subject, (*mismatch).*value);
-      }
-    };
-    note(&Mismatch::expected);
+    History& history = histories[one.site];
+    std::vector<Mismatch> mismatches;
+    for (const std::string& guard : one.guards) {
+      if (const std::optional<Mismatch> mismatch = mismatch_in(guard)) mismatches.push_back(*mismatch);
+    }
+    for (const Mismatch& mismatch : mismatches) history[mismatch.subject].all.insert(mismatch.expected);
     one.guard =
-        *std::ranges::max_element(one.guards, {}, [&](const std::string& guard) { return weight_of(guard, compiled); });
-    note(&Mismatch::actual);
+        *std::ranges::max_element(one.guards, {}, [&](const std::string& guard) { return weight_of(guard, history); });
+    for (const Mismatch& mismatch : mismatches) {
+      history[mismatch.subject].all.insert(mismatch.actual);
+      history[mismatch.subject].later.insert(mismatch.actual);
+    }
     last_guard[one.site] = one.guard;
   }
   for (LimitHit& hit : process.limits) {

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "base/stats.h"
+
 namespace hotstep {
 namespace {
 
@@ -10,8 +12,7 @@ StepTime medians(std::span<const StepTime> steps) {
     std::vector<std::remove_cvref_t<decltype(part(steps.front()))>> values;
     values.reserve(steps.size());
     for (const StepTime& step : steps) values.push_back(part(step));
-    std::ranges::sort(values);
-    return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+    return *true_median(std::move(values));
   };
   StepTime typical{.wall = middle([](const StepTime& step) { return step.wall; })};
   for (Nanos Workload::* time : {&Workload::host, &Workload::waiting, &Workload::device}) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,14 @@ template <class T>
 template <class T>
 [[nodiscard]] std::optional<T> median(std::vector<T> samples) {
   return quantile(std::move(samples), 0.5);
+}
+
+// The median as a report shows it: of an even number of samples, the mean of the middle two.
+template <class T>
+[[nodiscard]] std::optional<T> true_median(std::vector<T> samples) {
+  if (samples.empty()) return std::nullopt;
+  std::ranges::sort(samples);
+  return std::midpoint(samples[(samples.size() - 1) / 2], samples[samples.size() / 2]);
 }
 
 template <class Part, class Whole>

@@ -147,7 +147,7 @@ std::string summary_of(const Diff& diff) {
                         format_metric(unit, one->before), format_metric(unit, one->after), format_signed(*one->pct),
                         one->within_noise == true ? ", within noise" : "");
   }
-  if (text.empty()) return "Neither has a time to compare.";
+  if (text.empty()) return "They have no time in common to compare.";
   if (diff.parts.empty() || diff.parts.front().change() == 0) return text + ".";
   const Part& top = diff.parts.front();
   return fmt::format("{}. The largest change is {} {}: {}.", text, format_time(std::abs(top.change())),

@@ -27,8 +27,9 @@ bool could_show(std::string_view report, std::string_view id) {
   if (id == "futile-autotuning" && saved::number_at(report, {"compile", "autotune", "total_s"})) return true;
   if (rule.find_in_compile != nullptr && rule.find == nullptr)
     return !json::items(saved::at(report, {"compile", "frames"})).empty();
-  if (id == "memory-growth" || id == "slow-operator")
-    return recorded("trace", id == "memory-growth" ? "memory" : "shapes");
+  if (id == "memory-growth") return recorded("trace", "memory");
+  if (id == "slow-operator")
+    return recorded("trace", "shapes") && saved::number_at(report, {"trace", "efficiency", "peak_tflop_per_s"});
   const bool needs_no_device = is_any(id, {"host-overhead", "input-pipeline", "compile-in-window", "slow-first-step"});
   return (rule.find != nullptr && has({"trace"}) && (has_device || needs_no_device)) ||
          (rule.find_in_audit != nullptr && has({"audit"})) || (rule.find_in_compile != nullptr && has({"compile"})) ||
@@ -67,11 +68,7 @@ bool names_file(const Side& side, std::string_view path) {
   });
 }
 
-// Host work near the rule's threshold is reported in one run and not in the next, though nothing has changed.
-bool is_only_unreported(const Finding& finding, const Side& own, const Side& other) {
-  const Analysis* const here = analysis_of(own);
-  const Analysis* const there = analysis_of(other);
-  if (finding.rule != "host-overhead" || here == nullptr || there == nullptr) return false;
+bool host_work_lasts(const Finding& finding, const Analysis& here, const Analysis& there) {
   const auto identity = [](const Trace& trace, const IdleCode& code) {
     const std::optional<SourceLine> site = site_of(trace, code.place);
     const StringId name = code.names.empty() ? kNone<StringId> : code.names.front();
@@ -79,12 +76,48 @@ bool is_only_unreported(const Finding& finding, const Side& own, const Side& oth
     return std::array{site ? site->function : "", steady_name(trace.text(code.place.label)),
                       steady_name(is_frame ? trace.names[name].function : trace.text(name))};
   };
-  const auto code = std::ranges::find_if(here->idle_code, [&](const IdleCode& one) {
-    return one.time == finding.observed && site_of(here->trace, one.place) == finding.site;
+  const auto code = std::ranges::find_if(here.idle_code, [&](const IdleCode& one) {
+    return one.time == finding.observed && site_of(here.trace, one.place) == finding.site;
   });
-  if (code == here->idle_code.end()) return false;
-  return std::ranges::any_of(there->idle_code, [&](const IdleCode& one) {
-    return one.time >= code->time / 2 && identity(there->trace, one) == identity(here->trace, *code);
+  if (code == here.idle_code.end()) return false;
+  return std::ranges::any_of(there.idle_code, [&](const IdleCode& one) {
+    return one.time >= code->time / 2 && identity(there.trace, one) == identity(here.trace, *code);
+  });
+}
+
+bool loading_lasts(const Analysis& here, const Analysis& there) {
+  const auto cost = [](const Analysis& run) {
+    const IntervalSet loading = time_of(run.landmarks.data_loading);
+    const Nanos time = run.has_device() ? run.gaps.host_idle.overlap(loading) : loading.length();
+    return time / std::max<Nanos>(1, std::ssize(run.landmarks.data_loading));
+  };
+  return cost(there) > 0 && cost(there) >= cost(here) / 2;
+}
+
+bool slow_operator_lasts(const Finding& finding, const Analysis& here, const Analysis& there) {
+  const auto rate = std::ranges::find(here.efficiency.operators, finding.observed, &OperatorRate::time);
+  if (rate == here.efficiency.operators.end()) return false;
+  return std::ranges::any_of(there.efficiency.operators, [&](const OperatorRate& one) {
+    return there.trace.text(one.name) == here.trace.text(rate->name) && one.peak_pct &&
+           one.peak_pct < 1.5 * rate->peak_pct.value_or(0) &&
+           input_shapes(there.trace, one) == input_shapes(here.trace, *rate);
+  });
+}
+
+// What is near its rule's threshold is reported in one run and not in the next, though little has changed.
+bool is_only_unreported(const Finding& finding, const Side& own, const Side& other) {
+  const Analysis* const here = analysis_of(own);
+  const Analysis* const there = analysis_of(other);
+  if (here == nullptr || there == nullptr) return false;
+  if (finding.rule == "input-pipeline") return loading_lasts(*here, *there);
+  if (finding.rule == "slow-operator") return slow_operator_lasts(finding, *here, *there);
+  return finding.rule == "host-overhead" && host_work_lasts(finding, *here, *there);
+}
+
+// Of the breaks of one kind in one function, those whose source line is in both runs are paired first.
+void put_shared_breaks_first(Findings& own, const Findings& others) {
+  std::ranges::stable_partition(own, [&](const Finding& one) {
+    return one.rule != "graph-break" || std::ranges::count(others, one.evidence, &Finding::evidence) > 0;
   });
 }
 
@@ -103,13 +136,15 @@ void compare_findings(const Side& before, const Side& after, Diff& diff) {
     // A file that one run lacks may be a renamed copy.
     if (finding.site && !(names_file(before, finding.site->file) && names_file(after, finding.site->file)))
       finding.site->file.clear();
-    return key_of(finding, with_place);
+    // Its reason is worded anew by each torch, and its fix names the kind.
+    return key_of(finding, with_place) + (is_any(finding.rule, {"graph-break", "recompile"}) ? finding.fix : "");
   };
   std::array<std::multiset<std::string>, 2> keys;
   for (const std::size_t side : {0U, 1U}) {
     std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
     for (const Finding& one : findings.at(side)) keys.at(side).insert(key(one));
   }
+  for (const std::size_t side : {0U, 1U}) put_shared_breaks_first(findings.at(side), findings.at(1 - side));
   std::size_t unknown = 0;
   for (const std::size_t side : {1U, 0U}) {
     const Side& own = side == 0 ? before : after;

@@ -53,7 +53,7 @@ void read_steps(std::string_view trace, Metrics& metrics) {
     if (const std::optional<double> count = number_at(step, {"kernels"})) kernels.push_back(*count);
   }
   metrics.steps = steps.size();
-  if (const std::optional<Nanos> typical = median(times))
+  if (const std::optional<Nanos> typical = true_median(times))
     note(metrics, "step_us", static_cast<double>(*typical) / 1000);
   note(metrics, "kernels_per_step", median(kernels));
   metrics.samples["step_us"] = std::move(times);

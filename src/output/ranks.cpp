@@ -83,7 +83,7 @@ void write_ranks(Page& page, const Ranks& all) {
   write_finding_list(page, all.findings, nullptr);
   Table ranks{"llrrrrr", {"Rank", "verdict", "wall", "a step", "device busy", "exposed comm.", "waiting"}};
   for (const Rank& one : first(all.ranks, page.rows(16, all.ranks.size())))
-    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall), time(median(one.steps)),
+    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall), time(true_median(one.steps)),
                           time(one.busy), time(one.exposed_communication), time(one.waiting)});
   page.table(ranks, all.ranks.size());
   Table collectives{"wwrrrr", {"Collective", "group", "matched", "transfer", "waiting", "mostly for rank"}};

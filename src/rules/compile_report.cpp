@@ -115,6 +115,13 @@ std::string fix_for(const GraphBreak& graph_break) {
            "to torch._dynamo.config.reorderable_logging_functions.";
   if (has({"data-dependent branching", "control flow", "data dependent jump", "generic_jump"}))
     return "Python branches on a tensor's value. Select with torch.where or torch.cond, or decide from a Python value.";
+  if (has({"aten.equal", "aten.allclose", "torch.equal", "non-tensor"}))
+    return "The call returns a Python value that depends on the data. Keep it a tensor, as with (a == b).all(), or "
+           "make "
+           "the call outside the compiled code.";
+  if (has({"tolist"}) && has({"non-integer"}))
+    return "Keep the values in a tensor, or read them outside the compiled code.";
+  if (has({"deepcopy"})) return "Copy a tensor with .clone(), or make the copy outside the compiled code.";
   if (has({".item", "tolist", "_local_scalar_dense"}))
     return "Keep the value as a tensor, read it outside the compiled code, or set "
            "torch._dynamo.config.capture_scalar_outputs = True.";

@@ -18,13 +18,20 @@ std::optional<SourceLine> read_frame(std::string_view line) {
                     plain_function(after(*rest, ", in ").value_or(""))};
 }
 
+bool is_in_standard_library(std::string_view file) {
+  return contains(file, "/lib/python3") && !contains(file, "-packages/");
+}
+
 // The user's stack comes before torch's own, if that is there at all.
 void read_stack(const text::Lines& lines, GraphBreak& found) {
-  const std::optional<SourceLine> given = found.site;
+  // Nobody edits Python's own modules, so a break inside one is placed at the call.
+  const bool seeks_caller = found.site && is_in_standard_library(found.site->file);
+  const std::optional<SourceLine> given = seeks_caller ? std::nullopt : found.site;
   for (std::size_t at = 1; at < lines.size() && !lines[at].starts_with("Traceback (most"); ++at) {
     const std::optional<SourceLine> frame = read_frame(lines[at]);
     if (!frame || (given && (frame->file != given->file || frame->line != given->line || frame->function.empty())))
       continue;
+    if (seeks_caller && (is_in_standard_library(frame->file) || contains(frame->file, "/torch/"))) continue;
     found.site = frame;
     const bool has_source = at + 1 < lines.size() && lines[at + 1].starts_with("    ") && !read_frame(lines[at + 1]);
     found.source = has_source ? trim(lines[at + 1]) : "";
