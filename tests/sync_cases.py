@@ -120,6 +120,7 @@ SILENT = [
     "with attention.sdpa_kernel(attention.SDPBackend.EFFICIENT_ATTENTION): attend(heads, heads, heads)",
     "layer(x).sum().backward(); torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)",
     "layer(x).sum().backward(); torch.optim.AdamW(layer.parameters(), foreach=True).step()",
+    "x.record_stream(torch.cuda.current_stream())",
     "copy.deepcopy(layer)",
     "layer(x).sum().backward(); torch.optim.AdamW(layer.parameters()).step()",
 ]

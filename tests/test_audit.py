@@ -223,10 +223,11 @@ def test_no_loop_that_runs_the_model_hides_another():
 
     with package.audit() as trained:
         net = torch.nn.Linear(2, 2, device="cuda")
-        optimizer = torch.optim.SGD(net.parameters())
+        optimizers = [torch.optim.SGD([one]) for one in net.parameters()]
         for _ in range(9):
-            (loss := net.bias.sum()).backward()
-            optimizer.step()
+            (loss := net(net.bias).sum()).backward()
+            for optimizer in optimizers:
+                optimizer.step()
             loss.item()
         Solver(set(FAULTS)).sample()
     assert (trained.steps, per_step_in_loop(trained)) == (13, {"loss.item()": 1})

@@ -25,6 +25,7 @@ pytestmark = [pytest.mark.release_only, pytest.mark.filterwarnings("error::hotst
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.compiler.reset()
+    counters.clear()  # They outlive the reset, and tell hotstep that the process has compiled code.
 
 
 def labels(path):
@@ -437,6 +438,14 @@ def test_a_generators_label_leaves_out_its_reader():
         with pytest.raises(StopIteration, match="done"):
             values.throw(KeyError())
     assert labels(run.traces[0]) == {"batches": 3, "reader": 1, "ProfilerStep#0": 1}
+
+
+def test_a_labelled_generator_compiles_into_one_graph():
+    @hs.annotate
+    def doubles(x):
+        yield from (x, 2 * x)
+
+    assert torch.compile(lambda x: sum(doubles(x)), fullgraph=True, backend="eager")(torch.ones(())) == 3
 
 
 @pytest.mark.parametrize("counts_steps", [True, False])

@@ -137,6 +137,7 @@ def test_of_several_pipelines_one_must_be_chosen(hotstep, tmp_path):
     write_run(tmp_path / "run", {"light": pipeline(tail=peek())}, "a")
     folder = write_run(tmp_path / "run", {"light": pipeline()}, "b")
     assert "several runs" in hotstep.refusal("check", folder, "--max", "syncs_in_loop=0")
+    assert "several runs" in hotstep.refusal("check", pipeline(), "--baseline", folder)
     assert over(hotstep, folder / "manifest.a.json", "--max", "syncs_in_loop=0") == ["syncs_in_loop"]
 
 

@@ -137,6 +137,7 @@ def recompiles(failures, structured):
         ([[VALUE], ["mode == 'b'", size(2, 3)]], size(2, 3)),
         ([[size(2, 3)], [size(2, 3), VALUE]], VALUE),
         ([[size(2, 3)], [size(2, 4), VALUE]], VALUE),
+        ([[size(2, 3)], [size(2, 3).replace("index 0", "index 1"), VALUE]], VALUE),
         ([[size(2, 3)], [VALUE, size(2, 3)], [VALUE, size(3, 4), size(2, 4)]], size(3, 4)),
     ],
 )
@@ -152,6 +153,7 @@ def test_a_recompiles_cause_is_what_no_variant_has(hotstep, failures, cause, str
         (size(1, 2), "sizes 0 and 1"),
         (size(2, 1), "sizes 0 and 1"),
         ("(x.size()[0] % 2) == 0", "already dynamic"),
+        ("512 <= x.size()[0]", "already dynamic"),
         ("self.training == True", ".eval()"),
         ("___stack0 == 2.0", "graph break"),
     ],

@@ -217,6 +217,10 @@ def test_a_loader_is_not_fixed_by_slowing_the_rest(diff):
         return [one["rule"] for one in diff(training(load=20_000), after)["findings"]["fixed"]]
 
     assert "input-pipeline" in fixed(training())
+    with_workers = training(load=20_000)
+    for event in with_workers.events:
+        event["name"] = event["name"].replace("_SingleProcess", "_MultiProcessing")
+    assert "input-pipeline" in fixed(with_workers)
     assert "input-pipeline" not in fixed(training(load=20_000, backward=slow))
 
 

@@ -124,7 +124,7 @@ def serve():
     time.sleep(0.5)  # Python misses a signal that comes in the instant before its main thread blocks.
     print("serving, child ended with", child.exitcode, flush=True)
     time.sleep(600)
-threading.Thread(target=serve).start()
+(server := threading.Thread(target=serve)).start()
 {main}
 """
 
@@ -133,8 +133,11 @@ threading.Thread(target=serve).start()
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.parametrize(
     "ending",
-    [{"wait": "pass", "main": "while True: time.sleep(0.01)"}, {"wait": "threading.main_thread().join()", "main": ""}],
-    ids=["main thread busy", "main thread done"],
+    [
+        {"wait": "pass", "main": "try: time.sleep(600)\nfinally: server.join()"},
+        {"wait": "threading.main_thread().join()", "main": ""},
+    ],
+    ids=["main thread joins as it unwinds", "main thread done"],
 )
 def test_sigterm_saves_and_ends_a_script_whose_threads_never_end(hotstep, tmp_path, ending, send):
     (tmp_path / "server.py").write_text(SERVING.format(**ending))

@@ -275,3 +275,4 @@ def test_a_finding_whose_row_is_cut_off_is_not_fixed(hotstep, tmp_path):
         ]
 
     assert (fixed([]), fixed([("aten::item", 1, 3, 1)])) == ([], ["many-items"])
+    assert fixed([("aten::mm", 999e3, 999e3, 1)]) == ["many-items"]  # These rows hold all of the table's time.

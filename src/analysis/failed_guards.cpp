@@ -40,7 +40,13 @@ int weight_of(std::string_view guard, const History& history) {
   const std::optional<Mismatch> mismatch = mismatch_in(guard);
   if (!mismatch) return 2;
   const Values& values = history.at(mismatch->subject);
-  const bool may_be_dynamic = !values.later.empty() && !values.later.contains(mismatch->expected);
+  // Only the first size that differs is logged, so an earlier change may have made any other one dynamic too.
+  const auto is_size = [](std::string_view subject) { return contains(subject, "size mismatch"); };
+  const bool has_changed = std::ranges::any_of(history, [&](const auto& one) {
+    return !one.second.later.empty() &&
+           (one.first == mismatch->subject || (is_size(one.first) && is_size(mismatch->subject)));
+  });
+  const bool may_be_dynamic = has_changed && !values.later.contains(mismatch->expected);
   return may_be_dynamic || values.all.contains(mismatch->actual) ? 1 : 3;
 }
 

@@ -40,14 +40,19 @@ Limits limits_of(const CheckFlags& flags) {
   return limits;
 }
 
+Side read_one_side(const std::vector<std::string>& paths, const InputOptions& options) {
+  Side side = read_side(paths, options);
+  if (side.left_out_runs)
+    throw Error(side.name + " holds several runs or cycles; pass the trace or the manifest of one");
+  return side;
+}
+
 void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
-  const Side input = read_side(options.paths, options);
-  if (input.left_out_runs)
-    throw Error(input.name + " holds several runs or cycles; pass the trace or the manifest of the one to check");
+  const Side input = read_one_side(options.paths, options);
   const std::string& report = input.report;
-  const std::string baseline = flags.baseline.empty() ? "" : read_side({flags.baseline}, options).report;
+  const std::string baseline = flags.baseline.empty() ? "" : read_one_side({flags.baseline}, options).report;
   auto [checked, remarks] = check_limits(report, baseline, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = saved::warnings_in(report);

@@ -47,6 +47,9 @@ bool has_a_rank_of(const Finding& finding, const Side& own, const Side& other) {
 bool rests_on_cut_rows(const Finding& finding, const Side& own, const Side& other) {
   if (!json::member(other.report, "tables").starts_with('[') || json::member(other.report, "trace").starts_with('{'))
     return false;
+  constexpr double kWholePct = 99.9;  // Its figures are rounded.
+  const auto is_whole = [&](std::string_view table) { return saved::number_at(table, {"covered_pct"}) >= kWholePct; };
+  if (std::ranges::all_of(json::items(json::member(other.report, "tables")), is_whole)) return false;
   if (!own.dossier || !other.dossier) return true;
   std::set<std::string_view> shown;
   for (const OperatorTable& table : other.dossier->notes.tables) {
@@ -109,7 +112,9 @@ bool is_only_unreported(const Finding& finding, const Side& own, const Side& oth
   const Analysis* const here = analysis_of(own);
   const Analysis* const there = analysis_of(other);
   if (here == nullptr || there == nullptr) return false;
-  if (finding.rule == "input-pipeline") return loading_lasts(*here, *there);
+  if (finding.rule == "input-pipeline")
+    return std::ranges::count(saved::findings_in(other.report), finding.rule, &Finding::rule) == 0 &&
+           loading_lasts(*here, *there);
   if (finding.rule == "slow-operator") return slow_operator_lasts(finding, *here, *there);
   return finding.rule == "host-overhead" && host_work_lasts(finding, *here, *there);
 }

@@ -139,8 +139,8 @@ bool guards_size(std::string_view guard) { return contains_any(guard, {"size mis
 
 std::string_view fix_for_guard(std::string_view guard) {
   const auto has = [&](Words parts) { return contains_any(guard, parts); };
-  if (guards_size(guard) &&
-      (has({"expected 1,", "expected 0,"}) || guard.ends_with("actual 1") || has({"actual 1.", "actual 0", "2 <= "})))
+  if (guards_size(guard) && (has({"expected 1,", "expected 0,"}) || guard.ends_with("actual 1") ||
+                             has({"actual 1.", "actual 0"}) || guard.starts_with("2 <= ")))
     return "torch always compiles sizes 0 and 1 by themselves, even when dynamic. Use one size, as by always batching "
            "guidance, or mark the dimension with torch._dynamo.decorators.mark_unbacked.";
   if (guards_size(guard) && !has({"size mismatch"}))

@@ -114,10 +114,7 @@ class LoopFinder:
         found = MainLoops()
         for loops, steps in self._optimizer_steps.items():
             if loops:
-                found.add(loops[-1], max(steps, self._tallies[loops[-1]].iterations), "optimizer")
-                # A trainer fetches its batches in a loop over updates, around the one over micro-batches.
-                if len(loops) > 1 and abs(self._tallies[loops[-2]].iterations - steps) <= steps // 8:
-                    found.owner.setdefault(loops[-2], loops[-1])
+                self._add_training_loop(loops, steps, found)
         for loops, steps in self._scheduler_steps.items():
             # A modular pipeline steps its scheduler from a loop over blocks, inside the loop over steps.
             fitting = (one for one in reversed(loops) if 0 < self._tallies[one].iterations <= steps)
@@ -130,6 +127,15 @@ class LoopFinder:
             for loop, steps in self._busiest().items():
                 found.add(loop, steps, "loop")
         return found
+
+    def _add_training_loop(self, loops: tuple[Loop, ...], updates: int, found: MainLoops) -> None:
+        # A loop over several optimizers runs no module.
+        depth = next((at for at in reversed(range(len(loops))) if self._tallies[loops[at]].runs_module), len(loops) - 1)
+        loop, iterations = loops[depth], self._tallies[loops[depth]].iterations
+        found.add(loop, max(updates, iterations) if loop is loops[-1] else iterations or updates, "optimizer")
+        # A trainer fetches its batches in a loop over updates, around the one over micro-batches.
+        if depth > 0 and abs(self._tallies[loops[depth - 1]].iterations - updates) <= updates // 8:
+            found.owner.setdefault(loops[depth - 1], loop)
 
     def _add_consumers(self, main: Loop, found: MainLoops) -> None:
         loop = main

@@ -75,8 +75,8 @@ class Pretence:
             return function(*(f"cuda:{args[0]}", *args[1:]) if args and type(args[0]) is int else args, **kwargs)
         if name in MOVES and args and isinstance(args[0], torch.Tensor):
             return self._move(name, function, args, kwargs)
-        if name in ("pin_memory", "record_stream"):
-            return args[0].clone() if name == "pin_memory" else None
+        if name == "pin_memory":
+            return args[0].clone()
         if name == "get_device" and (device := self._placement.pretended(args[0])):
             return device.index
         return self._make(name, function, args, kwargs)

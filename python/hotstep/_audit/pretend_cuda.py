@@ -166,6 +166,7 @@ def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
     for module in (torch, torch.cuda):
         patches.put(module, "Event", Event)
         patches.put(module, "Stream", Stream)
+    patches.put(torch.Tensor, "record_stream", _nothing)
     loading = sys.modules.get("diffusers.pipelines.pipeline_utils")
     if device_maps := getattr(loading, "SUPPORTED_DEVICE_MAP", None):  # Worked out on import.
         patches.put(loading, "SUPPORTED_DEVICE_MAP", [*device_maps, "cuda"])

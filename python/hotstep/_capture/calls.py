@@ -15,6 +15,7 @@ from hotstep._capture.options import Options
 from hotstep._capture.patches import wrap_attribute
 from hotstep._capture.session import Session
 from hotstep._capture.targets import PIPELINE_BASES
+from hotstep._capture.termination import saving
 
 
 class CallRecorder:
@@ -128,7 +129,8 @@ class CallRecorder:
                 yield
             complete = True
         finally:
-            session.stop(complete=complete)
+            with saving():
+                session.stop(complete=complete)
             if not session.saved_any and self._folder.traces:
                 say(f"call {number} left no trace, so the report is on an earlier call")
 

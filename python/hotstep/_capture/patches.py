@@ -43,11 +43,13 @@ def wrap(function: Callable[..., Any], around: Around) -> Callable[..., Any]:
     @functools.wraps(function, updated=())
     def generator_wrapper(*args: Any, **kwargs: Any) -> Any:
         """Wraps each resumption, since the time between two is the reader's."""
+        if is_compiling():
+            return (yield from function(*args, **kwargs))
         with closing(function(*args, **kwargs)) as values:
             resume, given = values.send, None
             while True:
                 try:
-                    with (None if is_compiling() else around(args[0] if args else None)) or nullcontext():
+                    with around(args[0] if args else None) or nullcontext():
                         value = resume(given)
                 except StopIteration as end:
                     return end.value

@@ -1,33 +1,48 @@
 """Lets SIGTERM end the user's script as it would without hotstep, but only once the recording is saved."""
 
+import _thread
 import contextlib
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+# How long the script may take to unwind before it is interrupted again, as when it joins a thread that never ends.
+PATIENCE_S = 2.0
+
 _received = False
 _script_runs = False
+_savers: set[int] = set()
+_next_interruption = 0.0
 
 
-class _Terminated(SystemExit):
-    pass
-
-
-def _is_unwinding() -> bool:
-    error = sys.exc_info()[1]
-    while error is not None and not isinstance(error, _Terminated):
-        error = error.__context__
-    return error is not None
+def _repeat_signal(thread: int) -> None:
+    while _script_runs:
+        time.sleep(PATIENCE_S / 4)
+        if _script_runs and signal.getsignal(signal.SIGTERM) is _on_signal:
+            signal.pthread_kill(thread, signal.SIGTERM)
 
 
 def _on_signal(number: int, _: object) -> None:
-    global _received
-    _received = True
-    # A signal to the process group comes twice, since the command passes its own on.
-    if _script_runs and not _is_unwinding():
-        raise _Terminated(128 + number)
+    global _received, _next_interruption
+    if not _received:
+        _received = True
+        _thread.start_new_thread(_repeat_signal, (_thread.get_ident(),))  # threading's locks may be held here.
+    if _script_runs and not _savers and time.monotonic() >= _next_interruption:
+        _next_interruption = time.monotonic() + PATIENCE_S
+        raise SystemExit(128 + number)
+
+
+@contextlib.contextmanager
+def saving() -> Iterator[None]:
+    """SIGTERM waits for what is inside."""
+    _savers.add(_thread.get_ident())
+    try:
+        yield
+    finally:
+        _savers.discard(_thread.get_ident())
 
 
 def _forget_in_child() -> None:
