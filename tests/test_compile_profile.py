@@ -12,8 +12,8 @@ from conftest import Hotstep
 pytestmark = pytest.mark.release_only
 
 MODEL = """\
-import sys
-import torch
+import gc, sys
+import torch; gc.disable()  # A collection between two handlers would count for neither.
 
 def deep(x):
     for _ in range(150):

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from unittest import mock
 
 import hotstep as package
 import pytest
@@ -20,7 +21,7 @@ dist.init_process_group("gloo", init_method="file://{folder}/store", rank={rank}
 values = torch.ones(1000)
 with hotstep.profile(output_dir="{folder}/run") as run:
     for step in range(3):
-        time.sleep(0.4 if (step, {rank}) in ((0, 0), (1, 1), (2, 1)) else 0)
+        time.sleep(2 if (step, {rank}) in ((0, 0), (1, 1), (2, 1)) else 0)
         dist.all_reduce(values)
         run.step()
 """
@@ -190,8 +191,8 @@ def test_a_real_gloo_run(hotstep, tmp_path):
     across = report["across_ranks"]
     assert (report["warnings"], across["collectives"][0]["count"]) == ([], 3)
     # The ranks start recording at different moments, so the first step can go either way.
-    assert [(one["rank"], one["lag_us"] > 200_000) for one in across["stragglers"][1:3]] == [(1, True)] * 2
-    assert across["communication"][0]["exposed_us"] > 400_000
+    assert [(one["rank"], one["lag_us"] > 1_000_000) for one in across["stragglers"][1:3]] == [(1, True)] * 2
+    assert across["communication"][0]["exposed_us"] > 2_000_000
     assert "exposed-communication" in {one["rule"] for one in report["findings"]}
 
 
@@ -212,7 +213,7 @@ def cluster():
     from distributed import Client, LocalCluster
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options) as started, Client(started) as client:
+    with mock.patch.dict(os.environ), LocalCluster(**options) as started, Client(started) as client:
         yield client
 
 

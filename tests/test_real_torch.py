@@ -24,7 +24,8 @@ def test_the_demo_pipeline(hotstep, tmp_path):
     assert (trace["device"]["busy_us"], trace["device"]["idle_us"]) == (None, None)
     assert trace["memory"][0]["peak_bytes"] > 0
     text = hotstep.text(path)
-    assert "aten::addmm" in text
+    assert "aten::addmm" in {row["name"] for row in trace["operators"]}
+    assert max(trace["operators"], key=lambda row: row["self_us"])["name"] in text
     assert "outside operators" in text
 
 
