@@ -259,6 +259,16 @@ def test_diffusers_believes_in_the_device_only_during_the_audit():
     assert get_device() == "cpu"
 
 
+@pytest.mark.filterwarnings("ignore:flex_attention called without")
+def test_flex_attention_runs_and_stays_on_the_device():
+    from torch.nn.attention.flex_attention import flex_attention
+
+    with package.audit() as result:
+        heads = torch.ones(1, 2, 4, 16, device="cuda")
+        flex_attention(heads, heads, heads).sum().item()
+    assert [sync.op for sync in result.syncs if sync.op == "aten::item"] == ["aten::item"]
+
+
 def test_a_generators_steps_go_on_in_the_loop_that_reads_it():
     def sample():
         (solver := Solver(set(FAULTS))).set_timesteps(4)

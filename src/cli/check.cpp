@@ -56,10 +56,7 @@ void run_check(const CheckFlags& flags) {
   auto [checked, remarks] = check_limits(report, baseline, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = saved::warnings_in(report);
-  for (Warning warning : saved::warnings_in(baseline)) {
-    warning.message = "the baseline: " + warning.message;
-    warnings.push_back(std::move(warning));
-  }
+  std::ranges::move(warnings_under_name({"the baseline", baseline}), std::back_inserter(warnings));
   if (!baseline.empty()) std::ranges::move(warnings_on_pair(baseline, report), std::back_inserter(warnings));
   flags.output.finish(
       warnings, remarks,

@@ -95,16 +95,6 @@ void find_parts(const Side& before, const Side& after, Diff& diff) {
   });
 }
 
-void gather_warnings(const Side& before, const Side& after, Diff& diff) {
-  for (const Side* side : {&before, &after}) {
-    for (Warning warning : saved::warnings_in(side->report)) {
-      warning.message = side->name + ": " + warning.message;
-      diff.warnings.push_back(std::move(warning));
-    }
-  }
-  std::ranges::move(warnings_on_pair(before.report, after.report), std::back_inserter(diff.warnings));
-}
-
 // Fusion joins small operators, and leaves products, convolutions and attention as they are.
 std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after) {
   if (!before.meter.compiled_regions().empty() || after.meter.compiled_regions().empty()) return std::nullopt;
@@ -161,6 +151,12 @@ const Analysis* analysis_of(const Side& side) {
   return run != nullptr && run->analysis ? &*run->analysis : nullptr;
 }
 
+std::vector<Warning> warnings_under_name(const Side& side) {
+  std::vector<Warning> warnings = saved::warnings_in(side.report);
+  for (Warning& warning : warnings) warning.message = side.name + ": " + warning.message;
+  return warnings;
+}
+
 std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after) {
   std::vector<Warning> warnings;
   const std::array traces{member(before, "trace"), member(after, "trace")};
@@ -196,7 +192,9 @@ Diff make_diff(const Side& before, const Side& after) {
   if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.before && one.after; }) &&
       !(has_compile(before) && has_compile(after)))
     throw Error("the two have no figure in common; compare two traces, two tables or two compile logs");
-  gather_warnings(before, after, diff);
+  diff.warnings = warnings_under_name(before);
+  std::ranges::move(warnings_under_name(after), std::back_inserter(diff.warnings));
+  std::ranges::move(warnings_on_pair(before.report, after.report), std::back_inserter(diff.warnings));
   find_parts(before, after, diff);
   compare_findings(before, after, diff);
   if (first.steps != second.steps)

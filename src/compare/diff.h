@@ -37,6 +37,7 @@ struct Diff {
   std::optional<Nanos> measured_saving;  // Of all that was fixed together.
 };
 
+[[nodiscard]] std::vector<Warning> warnings_under_name(const Side& side);
 // On two reports that were recorded with different options or devices.
 [[nodiscard]] std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after);
 

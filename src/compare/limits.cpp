@@ -83,8 +83,8 @@ std::string gap_in(std::string_view report, std::string_view baseline, const Met
     return starts_with_any(limit.first->name, {"step_", "busy_", "idle_", "kernels_"});
   });
   if (now.lost_kernels && needs_kernels) return "lost-kernels";
-  const auto ranks_in = [](std::string_view one) { return json::items(json::member(one, "ranks")).size(); };
-  return ranks_in(report) < ranks_in(baseline) ? "missing-ranks" : "";
+  return std::max<std::size_t>(1, saved::ranks_in(report).size()) < saved::ranks_in(baseline).size() ? "missing-ranks"
+                                                                                                     : "";
 }
 
 }  // namespace

@@ -22,6 +22,12 @@ std::optional<std::int64_t> rank_in_name(std::string_view path) {
   return text::count_in(rest.substr(0, rest.find_first_not_of("0123456789")));
 }
 
+constexpr std::string_view kStrictRefusal = "--strict refuses this: ";
+
+[[noreturn]] void refuse(std::string_view lead, const Warning& warning) {
+  throw Error(fmt::format("{}{}", lead, warning.message.substr(0, warning.message.size() - 1)));
+}
+
 }  // namespace
 
 std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const {
@@ -47,8 +53,7 @@ void Inputs::note_lone_rank(const Dossier& dossier) {
   const RunResult* const run = dossier.main_run();
   if (run == nullptr || !run->trace || !run->trace->rank || std::ranges::none_of(options_.paths, is_folder)) return;
   const std::optional<Warning> missing = missing_ranks({*run->trace->rank}, run->trace->world_size.value_or(0));
-  if (missing && options_.strict)
-    throw Error("--strict refuses this: " + missing->message.substr(0, missing->message.size() - 1));
+  if (missing && options_.strict) refuse(kStrictRefusal, *missing);
   if (missing) notes_.warnings.push_back(*missing);
 }
 
@@ -63,11 +68,8 @@ void Inputs::add_ranks(Dossier& dossier) {
                  [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
   }
   Ranks all = merge_ranks(std::move(summaries));
-  if (all.ranks.empty() || (options_.strict && !all.warnings.empty())) {
-    const std::string& message = all.warnings.at(0).message;
-    throw Error(fmt::format("{}{}", all.ranks.empty() ? "no trace could be read; " : "--strict refuses this: ",
-                            message.substr(0, message.size() - 1)));
-  }
+  if (all.ranks.empty()) refuse("no trace could be read; ", all.warnings.at(0));
+  if (options_.strict && !all.warnings.empty()) refuse(kStrictRefusal, all.warnings.front());
   for (PhaseRule& rule : options_.analysis.phases) {
     rule.must_match = std::ranges::none_of(
         all.ranks, [&](const Rank& one) { return std::ranges::count(one.matched_phases, rule.text) > 0; });

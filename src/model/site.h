@@ -19,4 +19,6 @@ struct SourceLine {
 // "function (file.py:12)"
 [[nodiscard]] std::string describe(const SourceLine& site);
 
+[[nodiscard]] bool is_in_standard_library(std::string_view file);
+
 }  // namespace hotstep

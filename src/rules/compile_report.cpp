@@ -117,8 +117,7 @@ std::string fix_for(const GraphBreak& graph_break) {
     return "Python branches on a tensor's value. Select with torch.where or torch.cond, or decide from a Python value.";
   if (has({"aten.equal", "aten.allclose", "torch.equal", "non-tensor"}))
     return "The call returns a Python value that depends on the data. Keep it a tensor, as with (a == b).all(), or "
-           "make "
-           "the call outside the compiled code.";
+           "make the call outside the compiled code.";
   if (has({"tolist"}) && has({"non-integer"}))
     return "Keep the values in a tensor, or read them outside the compiled code.";
   if (has({"deepcopy"})) return "Copy a tensor with .clone(), or make the copy outside the compiled code.";

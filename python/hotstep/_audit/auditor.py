@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from hotstep._audit import pretend_cuda
+from hotstep._audit import pretend_cuda, pretend_libraries
 from hotstep._audit.ledger import Event, Ledger
 from hotstep._audit.placement import CUDA, Placement, memory_of
 from hotstep._audit.pretend import Pretence
@@ -54,11 +54,11 @@ class Auditor:
         with contextlib.ExitStack() as undo:
             undo.enter_context(_running_eagerly())
             stand_ins, patches = Patches(), Patches()
-            for step in (pretend_cuda.forget_cached_answers, stand_ins.undo, patches.undo):
+            for step in (stand_ins.undo, patches.undo):
                 undo.callback(step)
             if self.pretends:
                 pretend_cuda.install(stand_ins, self._pretence, self._placement)
-                undo.callback(pretend_cuda.skip_hub_kernels(stand_ins))
+                undo.enter_context(pretend_libraries.believing())
                 for weight in self._weights:
                     self._placement.put(memory_of(weight), CUDA)
             self._watch_explicit_syncs(patches)

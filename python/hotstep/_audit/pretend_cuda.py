@@ -14,15 +14,12 @@ import torch
 from hotstep._audit.code import TORCH
 from hotstep._audit.placement import CUDA, Placement
 from hotstep._audit.pretend import Pretence, as_device
-from hotstep._capture.imports import when_imported
 from hotstep._capture.patches import Patches
 
 MEMORY = 80 << 30
 PROPERTIES = SimpleNamespace(
     name="pretended GPU", major=8, minor=0, total_memory=MEMORY, multi_processor_count=108, gcnArchName=""
 )
-# Libraries that remember whether there is a GPU.
-CACHING_MODULES = ("diffusers.utils.torch_utils", "transformers.utils.import_utils", "accelerate.utils.environment")
 
 
 def _nothing(*_: Any, **__: Any) -> None:
@@ -135,15 +132,6 @@ def _answers(default_stream: Stream) -> dict[str, Any]:
     )
 
 
-def forget_cached_answers() -> None:
-    for module in filter(None, map(sys.modules.get, CACHING_MODULES)):
-        classes = [one for one in vars(module).values() if isinstance(one, type) and one.__module__ == module.__name__]
-        for name, stored in [item for owner in (module, *classes) for item in vars(owner).items()]:
-            value = getattr(stored, "__func__", stored)
-            if any(word in name for word in ("cuda", "gpu", "device")) and hasattr(value, "cache_clear"):
-                value.cache_clear()
-
-
 def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
     def answering(real: Callable[..., Any], name: str, value: Any) -> Callable[..., Any]:
         is_probe = name in ("is_available", "device_count", "current_accelerator")
@@ -167,9 +155,6 @@ def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
         patches.put(module, "Event", Event)
         patches.put(module, "Stream", Stream)
     patches.put(torch.Tensor, "record_stream", _nothing)
-    loading = sys.modules.get("diffusers.pipelines.pipeline_utils")
-    if device_maps := getattr(loading, "SUPPORTED_DEVICE_MAP", None):  # Worked out on import.
-        patches.put(loading, "SUPPORTED_DEVICE_MAP", [*device_maps, "cuda"])
     for name in ("device", "device_of"):
         patches.put(torch.cuda, name, DeviceContext)
     for kind in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool"):
@@ -182,7 +167,6 @@ def install(patches: Patches, pretence: Pretence, placement: Placement) -> None:
     _group_by_pretended_device(patches, placement)
     use_math = torch._C._set_sdp_use_math
     patches.put(torch._C, "_set_sdp_use_math", lambda _: use_math(True))  # The CPU lacks the other attention backends.
-    forget_cached_answers()
 
 
 def _group_by_pretended_device(patches: Patches, placement: Placement) -> None:
@@ -201,15 +185,6 @@ def _group_by_pretended_device(patches: Patches, placement: Placement) -> None:
         return groups
 
     patches.put(torch._C, "_group_tensors_by_device_and_dtype", regroup)
-
-
-def skip_hub_kernels(patches: Patches) -> Callable[[], None]:
-    """transformers would swap layers for downloaded CUDA code. Returns what stops the wait for its import."""
-
-    def skip(module: Any) -> None:
-        patches.put(module, "_kernels_kernelize", lambda model, **_: model)
-
-    return when_imported("transformers.integrations.hub_kernels", skip)
 
 
 def _redirect_autocast(patches: Patches) -> None:

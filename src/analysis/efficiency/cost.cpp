@@ -148,13 +148,58 @@ std::optional<WorkClass> class_of_operator(std::string_view name) {
   if (contains_any(name, {"layer_norm", "group_norm", "batch_norm", "rms_norm"}) ||
       is_any(name, {"_softmax", "_log_softmax"}))
     return WorkClass::kNormalisation;
-  constexpr std::string_view kElementwiseOperators =
-      " abs add addcdiv addcmul ceil clamp clamp_max clamp_min copy cos div elu erf exp exp2 expm1 fill floor gelu"
-      " gelu_backward hardsigmoid hardswish hardtanh leaky_relu lerp log log1p log2 masked_fill maximum minimum mish "
-      "mul"
-      " neg pow reciprocal relu round rsqrt sigmoid sigmoid_backward sign silu silu_backward sin softplus sqrt sub tanh"
-      " tanh_backward threshold_backward where ";
-  if (contains(kElementwiseOperators, " " + std::string(name) + " ") && !contains(name, " "))
+  if (is_any(name, {"abs",
+                    "add",
+                    "addcdiv",
+                    "addcmul",
+                    "ceil",
+                    "clamp",
+                    "clamp_max",
+                    "clamp_min",
+                    "copy",
+                    "cos",
+                    "div",
+                    "elu",
+                    "erf",
+                    "exp",
+                    "exp2",
+                    "expm1",
+                    "fill",
+                    "floor",
+                    "gelu",
+                    "gelu_backward",
+                    "hardsigmoid",
+                    "hardswish",
+                    "hardtanh",
+                    "leaky_relu",
+                    "lerp",
+                    "log",
+                    "log1p",
+                    "log2",
+                    "masked_fill",
+                    "maximum",
+                    "minimum",
+                    "mish",
+                    "mul",
+                    "neg",
+                    "pow",
+                    "reciprocal",
+                    "relu",
+                    "round",
+                    "rsqrt",
+                    "sigmoid",
+                    "sigmoid_backward",
+                    "sign",
+                    "silu",
+                    "silu_backward",
+                    "sin",
+                    "softplus",
+                    "sqrt",
+                    "sub",
+                    "tanh",
+                    "tanh_backward",
+                    "threshold_backward",
+                    "where"}))
     return WorkClass::kElementwise;
   return std::nullopt;
 }

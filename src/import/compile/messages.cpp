@@ -18,10 +18,6 @@ std::optional<SourceLine> read_frame(std::string_view line) {
                     plain_function(after(*rest, ", in ").value_or(""))};
 }
 
-bool is_in_standard_library(std::string_view file) {
-  return contains(file, "/lib/python3") && !contains(file, "-packages/");
-}
-
 // The user's stack comes before torch's own, if that is there at all.
 void read_stack(const text::Lines& lines, GraphBreak& found) {
   // Nobody edits Python's own modules, so a break inside one is placed at the call.

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/text.h"
+#include "model/site.h"
 
 namespace hotstep::kineto {
 namespace {
@@ -32,8 +33,8 @@ bool is_editable(std::string_view file) {
   if (contains_any(path, {"torchinductor_", "/.triton/", "<eval_with_key>", "\n", "{"})) return false;
   if (const std::size_t packages = path.rfind("-packages/"); packages != kNotFound) {
     path.erase(0, packages + 10);
-  } else if (contains_any(path, {"/lib/python3", "/lib64/python3", "/Lib/", "/pytorch/torch/", "/python/hotstep/"})) {
-    return false;  // The standard library, or a source checkout.
+  } else if (is_in_standard_library(path) || contains_any(path, {"/pytorch/torch/", "/python/hotstep/"})) {
+    return false;  // The last two are source checkouts.
   }
   if (const std::size_t slash = path.find('/'); slash != kNotFound) {
     return !is_listed(kUneditablePackages, std::string_view(path).substr(0, slash));
