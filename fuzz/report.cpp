@@ -35,11 +35,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     const Report& report = dossier.add_run({}, std::move(trace));
     const Analysis& analysis = report.analysis;
     require_sums(analysis);
+    require_sums(report.baseline->analysis());
     require_printable(table_text(table::key_averages(analysis.trace, {.percentiles = true}, {}), {}));
     if (report.replay) {
       require(std::accumulate(report.replay->path.totals.begin(), report.replay->path.totals.end(), Nanos{0}) ==
-              report.replay->fidelity.replayed);
-      require_printable(whatif_text(make_whatif(analysis, report.replay->all_edits, 0), {}));
+              report.baseline->model().fidelity().replayed);
+      require_printable(whatif_text(make_whatif(*report.baseline, report.replay->all_edits), {}));
     }
     require_printable(dossier_json(dossier));
     require_printable(dossier_text(dossier, {.verbose = size % 2 == 0}));

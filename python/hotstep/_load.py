@@ -135,6 +135,9 @@ def load(
     phases: Mapping[str, str] | None = None,
     threads: int | None = None,
     strict: bool = False,
+    project_steps: int | None = None,
+    as_recorded: bool = False,
 ) -> Result:
     """Reads and analyses whatever `hotstep report` can. The options are its flags; `phases` maps NAME to TEXT."""
-    return Result([path, *more], options_of(step_marker=step_marker, phases=phases, threads=threads, strict=strict))
+    reading = options_of(step_marker=step_marker, phases=phases, threads=threads, strict=strict)
+    return Result([path, *more], [*reading, *options_of(None, project_steps=project_steps, as_recorded=as_recorded)])

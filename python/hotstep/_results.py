@@ -74,6 +74,7 @@ class Prediction:
     saving_us: float
     confidence: str
     notes: list[str]
+    baseline_us: float | None = None
 
 
 def build(kind: type[Result], values: dict[str, Any]) -> Result:

@@ -3,9 +3,26 @@
 #include "base/threads.h"
 
 namespace hotstep {
+namespace {
 
-Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
+Landmarks retime(Landmarks marks, const Analysis::Clock& clock) {
+  for (HostSpans* spans : marks.lists()) {
+    for (HostSpan& span : *spans) span = {{clock(span.thread, span.start), clock(span.thread, span.end)}, span.thread, span.name};
+    std::ranges::stable_sort(*spans, {}, &HostSpan::start);
+  }
+  return marks;
+}
+
+Loop retime(Loop loop, const Analysis::Clock& clock) {
+  for (Iteration& step : loop.steps) step = {{clock(loop.thread, step.start), clock(loop.thread, step.end)}, step.loop};
+  return loop;
+}
+
+}  // namespace
+
+Analysis::Analysis(const Trace& analysed, AnalysisOptions given)
     : trace(analysed),
+      options(std::move(given)),
       locator(trace),
       submissions(trace),
       waits(find_waits(trace, submissions)),
@@ -14,11 +31,10 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
       landmarks(find_landmarks(trace, locator)),
       loop(find_loop(trace, locator, submissions, landmarks, options.step_marker)),
       phases(find_phases(trace, landmarks, loop, meter, options.phases)),
-      start_up(find_start_up(trace, landmarks, loop, meter)) {
+      start_up(find_start_up(trace, landmarks, loop, meter, launches)) {
   run_together(options.threads,
                {
                    [&] { gaps = explain_gaps(trace, locator, phases); },
-                   [&] { idle_code = find_idle_code(trace, locator, landmarks, loop, meter, start_up); },
                    [&] { python = total_python(trace, locator); },
                    [&] { memory = measure_memory(trace, locator, loop); },
                    [&] { operators = total_operators(trace); },
@@ -32,6 +48,43 @@ Analysis::Analysis(const Trace& analysed, const AnalysisOptions& options)
                    [&] { labels = build_label_tree(trace, locator); },
                    [&] { kernels = total_kernels(trace, locator); },
                });
+}
+
+Analysis::Analysis(const Trace& retimed, const Analysis& original, const Clock& clock)
+    : trace(retimed),
+      options(original.options),
+      locator(trace),
+      submissions(trace),
+      waits(find_waits(trace, submissions)),
+      launches(measure_launches(trace, submissions)),
+      meter(trace, submissions, waits, launches),
+      landmarks(retime(original.landmarks, clock)),
+      loop(retime(original.loop, clock)),
+      phases(find_phases(trace, landmarks, loop, meter, options.phases)),
+      start_up(find_start_up(trace, landmarks, loop, meter, launches)),
+      memory(original.memory),
+      kernels(original.kernels) {
+  run_together(options.threads,
+               {
+                   [&] { gaps = explain_gaps(trace, locator, phases); },
+                   [&] { efficiency = measure_efficiency(trace, locator, submissions, options.peaks); },
+                   [&] { steps = measure_steps(trace, loop, meter); },
+                   [&] { syncs = find_syncs(trace, locator, waits, loop, options.audit, &original.syncs); },
+                   [&] {
+                     device = measure_device(trace);
+                     copies = group_copies(trace, locator, loop, phases, device);
+                   },
+                   [&] {
+                     if (has_device()) return;
+                     python = total_python(trace, locator);
+                     operators = total_operators(trace);
+                   },
+               });
+}
+
+const IdleCodes& Analysis::idle_code() const {
+  std::call_once(idle_code_found_, [&] { idle_code_ = find_idle_code(trace, locator, landmarks, loop, meter, start_up.all()); });
+  return idle_code_;
 }
 
 }  // namespace hotstep

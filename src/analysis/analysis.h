@@ -1,6 +1,9 @@
 // Everything that is measured of one trace, before any judgement.
 #pragma once
 
+#include <functional>
+#include <mutex>
+
 #include "analysis/copies.h"
 #include "analysis/efficiency/efficiency.h"
 #include "analysis/gaps.h"
@@ -24,7 +27,13 @@ struct AnalysisOptions {
 
 // Refers to its trace, and its parts refer to each other, so it stays where it was made.
 struct Analysis {
-  Analysis(const Trace& analysed, const AnalysisOptions& options);
+  // Where a moment of one trace lies in another of the same events.
+  using Clock = std::function<Nanos(ThreadId, Nanos)>;
+
+  Analysis(const Trace& analysed, AnalysisOptions given);
+  // Of the same events at other times. It has the steps, phases and sync ids of `original`, and none of the totals
+  // that only a report's tables show.
+  Analysis(const Trace& retimed, const Analysis& original, const Clock& clock);
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
@@ -32,7 +41,11 @@ struct Analysis {
   // Whether device work can be credited to the host code that launched it.
   [[nodiscard]] bool has_launches() const { return has_device() && submissions.mostly_linked(); }
 
+  // Worked out on first use, since only the run that is judged needs it.
+  [[nodiscard]] const IdleCodes& idle_code() const;
+
   const Trace& trace;
+  AnalysisOptions options;
   Locator locator;
   Submissions submissions;
   Waits waits;
@@ -41,7 +54,7 @@ struct Analysis {
   Landmarks landmarks;
   Loop loop;
   Phases phases;
-  HostSpans start_up;
+  StartUp start_up;
   StepTimes steps;
   Syncs syncs;
   DeviceUse device;
@@ -53,7 +66,10 @@ struct Analysis {
   PythonTime python;
   Efficiency efficiency;
   std::vector<CopyGroup> copies;
-  std::vector<IdleCode> idle_code;
+
+ private:
+  mutable std::once_flag idle_code_found_;
+  mutable IdleCodes idle_code_;
 };
 
 }  // namespace hotstep

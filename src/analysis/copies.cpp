@@ -24,7 +24,8 @@ std::vector<CopyGroup> group_copies(const Trace& trace, const Locator& locator, 
     std::map<std::size_t, std::int64_t> bytes_by_step;
   };
   std::map<std::tuple<Place, std::string_view, CopyDirection>, Tally> tallies;
-  for (const DeviceOp& op : trace.device_ops) {
+  for (const DeviceOpId id : trace.device_ops.ids()) {
+    const DeviceOp& op = trace.device_ops[id];
     const bool crosses = op.direction == CopyDirection::kToDevice || op.direction == CopyDirection::kToHost;
     if (op.kind != WorkKind::kCopy || !crosses || !known(op.launch)) continue;
     const Call& call = trace.calls[op.launch];
@@ -37,6 +38,7 @@ std::vector<CopyGroup> group_copies(const Trace& trace, const Locator& locator, 
         group.bytes && op.bytes >= 0 ? std::optional(std::min(kLargestByteSum, *group.bytes + op.bytes)) : std::nullopt;
     group.time += op.duration();
     group.exposed += op.duration() - device.compute.overlap(op.interval());
+    if (op.pageable) group.pageable.push_back(id);
     group.pageable_time += op.pageable ? op.duration() : 0;
     if (const std::optional<std::size_t> step = loop.step_at(call.start)) {
       bytes_by_step[*step] = std::min(kLargestByteSum, bytes_by_step[*step] + op.bytes);

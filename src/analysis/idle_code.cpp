@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/pauses.h"
 #include "base/text.h"
 
 namespace hotstep {
@@ -60,17 +61,19 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
                                  &marks.host_collectives, &start_up}) {
     times.insert(times.end(), owned->begin(), owned->end());
   }
+  for (const DriverOverhead& overhead : trace.overheads) times.push_back(overhead);
   return IntervalSet(std::move(times));
 }
 
 class IdleCodeFinder {
  public:
-  IdleCodeFinder(const Trace& trace, const Locator& locator, const Loop& loop, IntervalSet feeding)
+  IdleCodeFinder(const Trace& trace, const Locator& locator, const Loop& loop, IntervalSet feeding, const IntervalSet& pauses)
       : trace_(trace),
         locator_(locator),
         loop_(loop),
         main_(locator.main_thread()),
         feeding_(std::move(feeding)),
+        pauses_(pauses),
         feeding_calls_(trace.names.size()),
         calls_(trace.names.size()),
         by_name_(trace.names.size()) {
@@ -131,7 +134,7 @@ class IdleCodeFinder {
     std::vector<IdleCode> found;
     for (auto& [key, code] : by_function_) {
       // A function that mostly launches is part of the model, and its other calls are no cause of their own.
-      const auto mostly_feeds = [&](StringId name) { return feeding_calls_[name] >= code.times.size(); };
+      const auto mostly_feeds = [&](StringId name) { return feeding_calls_[name] >= code.calls; };
       if (std::ranges::any_of(code.names, mostly_feeds)) continue;
       if (code.place == Place{}) code.place = locator_.place_at(main_, code.longest.start + code.longest.length() / 2);
       found.push_back(std::move(code));
@@ -169,10 +172,21 @@ class IdleCodeFinder {
   }
 
   void add_time(IdleCode& code, Interval time) {
-    code.times.push_back(time);
-    code.time += time.length();
-    code.time_in_loop += is_in_loop(time.start) ? time.length() : 0;
-    if (time.length() > code.longest.length()) code.longest = time;
+    ++code.calls;
+    Nanos length = 0;
+    Nanos from = time.start;
+    const auto add_until = [&](Nanos until) {
+      code.times.push_back({from, std::max(from, until)});
+      length += code.times.back().length();
+    };
+    for (const Interval& pause : pauses_.touching(time)) {
+      add_until(pause.start);
+      from = std::min(pause.end, time.end);
+    }
+    add_until(time.end);
+    code.time += length;
+    code.time_in_loop += is_in_loop(time.start) ? length : 0;
+    if (length > code.longest.length()) code.longest = time;
   }
 
   // What is left between two launches without the spans that were found, and without generated code.
@@ -185,6 +199,7 @@ class IdleCodeFinder {
       if (hole.length() < kLongStretch) continue;
       if (!named) {
         std::vector<Interval> times(compiled.begin(), compiled.end());
+        times.insert(times.end(), pauses_.parts().begin(), pauses_.parts().end());
         for (const IdleCode& code : found) times.insert(times.end(), code.times.begin(), code.times.end());
         named.emplace(std::move(times));
       }
@@ -212,6 +227,7 @@ class IdleCodeFinder {
   Interval last_step_;
   ThreadId main_;
   IntervalSet feeding_;
+  const IntervalSet& pauses_;
   Column<StringId, std::uint32_t> feeding_calls_;
   Column<StringId, std::uint32_t> calls_;
   std::map<Key, IdleCode> by_function_;
@@ -221,13 +237,14 @@ class IdleCodeFinder {
 
 }  // namespace
 
-std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
+IdleCodes find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
                                      const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up) {
   // In a file that was cut short, any call may have launched something that is not in it.
   if (!known(locator.main_thread()) || trace.cut_short || (trace.calls.empty() && !trace.device_ops.empty())) return {};
   IntervalSet feeding = feeding_times(trace, marks, meter, start_up);
   if (feeding.empty()) return {};
-  IdleCodeFinder finder(trace, locator, loop, std::move(feeding));
+  IntervalSet pauses = find_pauses(trace, locator.main_thread());
+  IdleCodeFinder finder(trace, locator, loop, std::move(feeding), pauses);
   finder.scan_frames();
   finder.scan(trace.annotations,
               [](std::string_view name) { return !is_machinery_label(name) && !is_waiting_label(name); });
@@ -237,7 +254,8 @@ std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator,
     return name == kGuardChecks ||
            (!has_frames && has_device && name.starts_with("aten::") && !name.starts_with("aten::empty"));
   });
-  return finder.finish(meter.compiled_regions());
+  std::vector<IdleCode> list = finder.finish(meter.compiled_regions());
+  return {std::move(list), std::move(pauses)};
 }
 
 }  // namespace hotstep

@@ -15,14 +15,20 @@ inline constexpr std::string_view kGuardChecks = "TorchDynamo Cache Lookup";
 struct IdleCode {
   std::vector<StringId> names;  // A generator has one for each place at which it resumes.
   Place place;
-  std::vector<Interval> times;
+  std::size_t calls = 0;
+  std::vector<Interval> times;  // Without pauses.
   Nanos time = 0;
   Nanos time_in_loop = 0;
   Interval longest;
 };
 
-// Each stretch is named by its outermost useful span, and counts once. Longest first.
-[[nodiscard]] std::vector<IdleCode> find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
+struct IdleCodes {
+  std::vector<IdleCode> list;  // Longest first.
+  IntervalSet pauses;          // No code is blamed for these.
+};
+
+// Each stretch is named by its outermost useful span, and counts once.
+[[nodiscard]] IdleCodes find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
                                                    const Loop& loop, const WorkloadMeter& meter,
                                                    const HostSpans& start_up);
 

@@ -164,6 +164,10 @@ std::span<const HostSpan> starting_in(const HostSpans& spans, Interval window) {
   return {first, std::ranges::lower_bound(first, spans.end(), window.end, {}, &HostSpan::start)};
 }
 
+bool controls_profiler(const NameInfo& name) {
+  return contains_any(name.file, {"torch/profiler/profiler.py", "torch\\profiler\\profiler.py"});
+}
+
 bool Landmarks::new_call_in(Interval window) const {
   return !starting_in(pipeline_calls, window).empty() || !starting_in(prompt, window).empty();
 }
@@ -172,9 +176,7 @@ Landmarks find_landmarks(const Trace& trace, const Locator& locator) {
   Landmarks marks;
   find_training_parts(trace, locator, marks);
   find_pipeline_parts(trace, marks);
-  marks.profiler = framed(trace, [](const NameInfo& name) {
-    return contains_any(name.file, {"torch/profiler/profiler.py", "torch\\profiler\\profiler.py"});
-  });
+  marks.profiler = framed(trace, controls_profiler);
   marks.compilation =
       find_spans(trace, {trace, [](std::string_view name, const NameInfo& info) {
                            return name.ends_with("(dynamo_timed)") ||

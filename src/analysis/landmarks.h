@@ -21,11 +21,18 @@ struct Landmarks {
   HostSpans host_collectives;  // gloo's, on threads of its own. Its caller's wait leaves no event.
   bool scheduler_is_annotated = false;
 
+  [[nodiscard]] auto lists() {
+    return std::array{&pipeline_calls, &prompt,    &denoiser,    &scheduler, &vae,            &data_loading,
+                      &backward,       &optimizer, &compilation, &profiler,  &profiler_steps, &host_collectives};
+  }
   // Whether a new pipeline call begins in `window`.
   [[nodiscard]] bool new_call_in(Interval window) const;
 };
 
 [[nodiscard]] Landmarks find_landmarks(const Trace& trace, const Locator& locator);
+
+// Whether it is one of the functions that start, step and stop the profiler.
+[[nodiscard]] bool controls_profiler(const NameInfo& name);
 
 // Those of `spans`, which are ordered by start, that start in `window`.
 [[nodiscard]] std::span<const HostSpan> starting_in(const HostSpans& spans, Interval window);

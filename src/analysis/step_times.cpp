@@ -43,7 +43,7 @@ StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMete
     done = std::max({done, step.start, meter.in({previous_end, step.start}).device_end});
     const Workload load = meter.in(step);
     const Nanos finished = std::max({done, step.end, load.device_end});
-    times.each.push_back({load, finished - done});
+    times.each.push_back({load, finished - done, finished});
     times.total += load;
     times.total_wall += finished - done;
     done = finished;

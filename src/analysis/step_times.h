@@ -11,6 +11,7 @@ struct StepTime {
   // How much longer the run became: from when all earlier work was done to when the step's own was. The host's
   // time alone misleads, since a host can queue a whole step in a fraction of the time that it takes to run.
   Nanos wall = 0;
+  Nanos done = 0;  // The end of that time.
 };
 
 struct StepTimes {

@@ -108,14 +108,18 @@ void sort_groups(Syncs& syncs) {
 
 }  // namespace
 
-Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop, const Audit* audit) {
+Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop, const Audit* audit, const Syncs* numbered_like) {
   Syncs syncs{.list = list_syncs(trace, locator, waits)};
   std::vector<PlacedSync> placed;
   for (const Sync& sync : syncs.list) placed.push_back(place_sync(trace, locator, trace.calls[sync.first_call]));
   if (audit != nullptr) add_exact_lines(trace, *audit, placed);
 
   std::map<std::tuple<Place, StringId, bool, CopyDirection>, std::size_t> index;
-  std::vector<std::optional<std::size_t>> last_step_of_group;
+  for (const SyncGroup& group : numbered_like != nullptr ? std::span(numbered_like->groups) : std::span<const SyncGroup>{}) {
+    index[{group.place, group.op, group.in_loop, group.direction}] = syncs.groups.size();
+    syncs.groups.push_back({group.place, group.op, group.in_loop, group.is_explicit, group.direction});
+  }
+  std::vector<std::optional<std::size_t>> last_step_of_group(syncs.groups.size());
   std::optional<std::size_t> last_step;
   for (Sync& sync : syncs.list) {
     const Call& call = trace.calls[sync.first_call];
@@ -140,7 +144,7 @@ Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits,
     group.steps += static_cast<std::size_t>(std::exchange(last_step_of_group[sync.group], step) != step);
     syncs.steps_with_sync += static_cast<std::size_t>(std::exchange(last_step, step) != step);
   }
-  sort_groups(syncs);
+  if (numbered_like == nullptr) sort_groups(syncs);
   return syncs;
 }
 

@@ -33,8 +33,8 @@ struct Syncs {
   std::size_t steps_with_sync = 0;
 };
 
-// Leaves out the sync with which the profiler ends its recording.
+// Leaves out the sync with which the profiler ends its recording. The groups of `numbered_like` keep their positions.
 [[nodiscard]] Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop,
-                               const Audit* audit);
+                               const Audit* audit, const Syncs* numbered_like = nullptr);
 
 }  // namespace hotstep

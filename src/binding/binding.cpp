@@ -29,6 +29,8 @@ InputOptions options_from(const Arguments& pairs) {
     if (key == "peak_tbps") options.analysis.peaks.bandwidth = std::stod(value);
     if (key == "max_memory") options.max_memory_mib = std::stoull(value);
     if (key == "summary") options.summaries.push_back(value);
+    if (key == "project_steps") options.report.steps.asked = std::clamp(std::stoll(value), 0LL, 10'000'000LL);
+    if (key == "as_recorded") options.report.as_recorded = true;
     if (key == "strict") options.strict = true;
   }
   return options;
@@ -94,22 +96,22 @@ class Session {
     if (request == "text") return dossier_text(dossier_, {.verbose = !arguments.empty()});
     if (request == "warnings") return warnings_text(dossier_.warnings(), {}) + remarks_;
     if (request == "html") return dossier_html(dossier_);
-    if (request == "whatif") return whatif_json(make_whatif(analysis(), edits_from(arguments), 0));
+    if (request == "whatif") return whatif_json(make_whatif(*report().baseline, edits_from(arguments)));
     return columns(arguments.at(0));
   }
 
  private:
-  [[nodiscard]] const Analysis& analysis() const {
+  [[nodiscard]] const Report& report() const {
     const RunResult* const run = dossier_.main_run();
     if (dossier_.ranks) throw Error("this needs one trace, and these are several ranks; pass one rank's file");
-    if (run == nullptr || !run->analysis) throw Error("this needs one trace");
-    return *run->analysis;
+    if (run == nullptr || !run->report) throw Error("this needs one trace");
+    return *run->report;
   }
 
   // The addresses stay valid for as long as the session does.
   std::string columns(const std::string& name) {
     const std::scoped_lock lock(mutex_);
-    if (!tables_.contains(name)) tables_.emplace(name, views::build_table(analysis(), name));
+    if (!tables_.contains(name)) tables_.emplace(name, views::build_table(report().analysis, name));
     JsonWriter json(JsonWriter::Form::kCompact);
     json.objects({}, tables_.at(name), [&](const views::DataColumn& column) { describe_column(json, column); });
     return json.finish();

@@ -21,14 +21,15 @@ void add_diff(CLI::App& app) {
       ->type_name("");
   command.add_option("AFTER", flags->after, "Another of the same kind")->required()->type_name("");
   flags->trace.add_to(command, false);
+  flags->trace.add_as_recorded_to(command);
   flags->output.add_to(command);
   flags->output.add_html_to(command);
   command.add_flag("--markdown", flags->markdown, "Print Markdown, for a pull request")->excludes("--json");
   command.callback([flags] {
     const OutputFlags& output = flags->output;
     if (flags->before == "-" && flags->after == "-") throw Error("only one of the two can be standard input");
-    Side before = read_side({flags->before}, flags->trace.for_output(output));
-    Side after = read_side({flags->after}, flags->trace.for_output(output));
+    std::array<Side, 2> sides = read_sides({flags->before, flags->after}, flags->trace.for_output(output));
+    auto& [before, after] = sides;
     if (before.name == after.name) std::tie(before.name, after.name) = std::tie(flags->before, flags->after);
     const Diff diff = make_diff(before, after);
     const std::string text = flags->markdown ? diff_markdown(diff) : diff_text(diff, output.text_options());

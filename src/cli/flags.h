@@ -27,6 +27,7 @@ struct TraceFlags : InputOptions {
   std::vector<std::string> phases;
 
   void add_to(CLI::App& command, bool with_paths = true);
+  void add_as_recorded_to(CLI::App& command);
   [[nodiscard]] InputOptions for_output(const OutputFlags& output) const;
 };
 

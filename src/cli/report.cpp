@@ -33,6 +33,7 @@ void add_report(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("report", "Say why a run is slow (the default command)");
   command.footer("Example: hotstep trace.json.gz --verbose");
   flags->trace.add_to(command);
+  flags->trace.add_as_recorded_to(command);
   flags->output.add_to(command);
   flags->output.add_html_to(command);
   command.add_option("--dask", flags->dask, "Have a Dask cluster read the ranks of a folder")->type_name("ADDRESS");

@@ -17,7 +17,7 @@ void add_whatif(CLI::App& app) {
   const auto flags = std::make_shared<Flags>();
   CLI::App& command = *app.add_subcommand("whatif", "Predict the wall time after a change, by replaying the run");
   command.footer(
-      "TEXT is a case-sensitive part of a name. Edits repeat and combine.\n"
+      "TEXT is a case-sensitive part of a name, or one of @steps, @run and @cold-start. Edits repeat and combine.\n"
       "Example: hotstep whatif trace.json.gz --drop-sync index_for_timestep --device-speedup attention=2");
   const auto add_edit = [&](Kind kind, const char* value_name, const char* help) {
     const auto take = [flags, kind](const std::vector<std::string>& values) {
@@ -34,8 +34,10 @@ void add_whatif(CLI::App& app) {
   add_edit(Kind::kDeviceSpeedup, "TEXT=F",
            "Device work that matches, or is launched in a matching span, is F times faster");
   add_edit(Kind::kDeviceSpeedupId, "ID=F", "The same for one row of `table --efficiency`");
+  add_edit(Kind::kPinCopyId, "ID=GBPS", "One finding's pageable copies use pinned memory, at this many GB/s");
   add_edit(Kind::kGraph, "TEXT", "Each matching span launches its device work as one graph");
   flags->trace.add_to(command);
+  flags->trace.add_as_recorded_to(command);
   flags->output.add_to(command);
   command.callback([flags] {
     Inputs inputs(flags->trace.for_output(flags->output));
@@ -45,7 +47,9 @@ void add_whatif(CLI::App& app) {
     naming_failures(run.trace, [&] {
       const Trace trace = inputs.load(run);
       const Analysis analysis(trace, inputs.options_for(run));
-      const WhatIf whatif = make_whatif(analysis, flags->edits, flags->trace.project_steps);
+      const ReportOptions options = report_options_for(run, flags->trace.report);
+      const Baseline baseline(analysis, options);
+      const WhatIf whatif = make_whatif(baseline, flags->edits, options.steps);
       result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
       warnings = trace.warnings;
     });

@@ -9,6 +9,11 @@
 namespace hotstep {
 namespace {
 
+// The run that the findings are about. Null for a saved report, and without a trace.
+const Analysis* judged_run_of(const Side& side) {
+  return analysis_of(side) != nullptr ? &side.dossier->main_run()->report->baseline->analysis() : nullptr;
+}
+
 // Whether the input is of a kind in which this rule could have fired.
 bool could_show(std::string_view report, std::string_view id) {
   const Rule& rule = **std::ranges::find(all_rules(), id, &Rule::id);
@@ -57,7 +62,7 @@ bool rests_on_cut_rows(const Finding& finding, const Side& own, const Side& othe
     return std::ranges::any_of(find_all(&Rule::find_in_profile, profile),
                                [&](const Finding& one) { return key_of(one, false) == key_of(finding, false); });
   };
-  if (const Analysis* const analysis = analysis_of(own)) return !survives(profile_of(*analysis));
+  if (const Analysis* const analysis = judged_run_of(own)) return !survives(profile_of(*analysis));
   return std::ranges::none_of(own.dossier->notes.tables,
                               [&](const OperatorTable& one) { return survives(profile_of(one)); });
 }
@@ -70,11 +75,11 @@ bool host_work_lasts(const Finding& finding, const Analysis& here, const Analysi
     return std::array{site ? site->function : "", steady_name(trace.text(code.place.label)),
                       steady_name(is_frame ? trace.names[name].function : trace.text(name))};
   };
-  const auto code = std::ranges::find_if(here.idle_code, [&](const IdleCode& one) {
+  const auto code = std::ranges::find_if(here.idle_code().list, [&](const IdleCode& one) {
     return one.time == finding.observed && site_of(here.trace, one.place) == finding.site;
   });
-  if (code == here.idle_code.end()) return false;
-  return std::ranges::any_of(there.idle_code, [&](const IdleCode& one) {
+  if (code == here.idle_code().list.end()) return false;
+  return std::ranges::any_of(there.idle_code().list, [&](const IdleCode& one) {
     return one.time >= code->time / 2 && identity(there.trace, one) == identity(here.trace, *code);
   });
 }
@@ -101,8 +106,8 @@ bool slow_operator_lasts(const Finding& finding, const Analysis& here, const Ana
 }  // namespace
 
 bool is_only_unreported(const Finding& finding, const Side& own, const Side& other) {
-  const Analysis* const here = analysis_of(own);
-  const Analysis* const there = analysis_of(other);
+  const Analysis* const here = judged_run_of(own);
+  const Analysis* const there = judged_run_of(other);
   if (here == nullptr || there == nullptr) return false;
   if (finding.rule == "input-pipeline")
     return std::ranges::count(saved::findings_in(other.report), finding.rule, &Finding::rule) == 0 &&

@@ -9,7 +9,9 @@
 #include "base/units.h"
 #include "compare/finding_changes.h"
 #include "compare/finding_key.h"
+#include "compare/same_steps.h"
 #include "compare/saved.h"
+#include "rules/profiler_note.h"
 
 namespace hotstep {
 namespace {
@@ -61,7 +63,7 @@ std::vector<Part> table_parts(const OperatorTable& before, const OperatorTable& 
   return parts;
 }
 
-void find_parts(const Side& before, const Side& after, Diff& diff) {
+void find_parts(const Side& before, const Side& after, bool steps_match, Diff& diff) {
   if (!before.dossier || !after.dossier) {
     diff.notes.emplace_back("A saved report has no timeline, so the change is not divided into parts.");
     return;
@@ -72,7 +74,7 @@ void find_parts(const Side& before, const Side& after, Diff& diff) {
   const std::vector<OperatorTable>& late = after.dossier->notes.tables;
   if (analysis_of(before) != nullptr && analysis_of(after) != nullptr) {
     diff.parts_of = "wall time";
-    diff.parts = wall_parts(*analysis_of(before), *analysis_of(after));
+    diff.parts = wall_parts(*analysis_of(before), *analysis_of(after), steps_match);
     if (before.dossier->ranks || after.dossier->ranks)
       diff.notes.emplace_back("Each figure is the worst rank's, and the parts are those of the lowest rank.");
   } else if (first != nullptr && second != nullptr && first->analysis.phases && second->analysis.phases) {
@@ -96,10 +98,10 @@ void find_parts(const Side& before, const Side& after, Diff& diff) {
 }
 
 // Fusion joins small operators, and leaves products, convolutions and attention as they are.
-std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after) {
+std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after, std::array<std::size_t, 2> steps) {
   if (!before.meter.compiled_regions().empty() || after.meter.compiled_regions().empty()) return std::nullopt;
-  const auto per_step = [](const Analysis& run, auto amount) {
-    return static_cast<double>(amount) / static_cast<double>(std::max<std::size_t>(1, run.loop.steps.size()));
+  const auto per_step = [&](const Analysis& run, auto amount) {
+    return static_cast<double>(amount) / static_cast<double>(std::max<std::size_t>(1, steps.at(&run == &before ? 0 : 1)));
   };
   const auto count = [&](const Analysis& run) {
     return per_step(run, run.has_device() ? run.device.total.kernels : run.trace.operators.size());
@@ -110,17 +112,22 @@ std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis
       time += one.kind >= WorkClass::kNormalisation && one.kind <= WorkClass::kCopy ? one.time : 0;
     return per_step(run, time) / 1e9;
   };
-  if (before.has_device() != after.has_device() || before.loop.steps.empty() != after.loop.steps.empty())
+  if (before.has_device() != after.has_device() || (steps[0] == 0) != (steps[1] == 0))
     return std::nullopt;
   const bool is_fewer = count(after) < 0.9 * count(before);
   const bool is_faster = !before.has_device() || fusable(after) < 0.95 * fusable(before);
-  std::string text = fmt::format("Fusion {}: {:.0f} {} for each step became {:.0f}",
+  std::string text = fmt::format("Fusion {}: {:.0f} {}{} became {:.0f}",
                                  is_fewer && is_faster ? "worked" : "gained little", count(before),
-                                 before.has_device() ? "kernels" : "operators", count(after));
+                                 before.has_device() ? "kernels" : "operators", steps[0] > 0 ? " for each step" : "", count(after));
   if (before.has_device())
     text += fmt::format(", and elementwise, normalising and copying work went from {} to {}",
                         format_seconds(fusable(before)), format_seconds(fusable(after)));
   return text + ".";
+}
+
+bool is_profiler_taken_out(const Side& side) {
+  const Baseline* const baseline = analysis_of(side) != nullptr ? side.dossier->main_run()->report->baseline.get() : nullptr;
+  return baseline != nullptr && baseline->cost().taken_out && profiler_distorts(*baseline);
 }
 
 std::string summary_of(const Diff& diff) {
@@ -185,8 +192,9 @@ std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view 
 }
 
 Diff make_diff(const Side& before, const Side& after) {
-  const Metrics first = metrics_in(before.report);
-  const Metrics second = metrics_in(after.report);
+  Metrics first = metrics_in(before.report);
+  Metrics second = metrics_in(after.report);
+  const std::string on_steps = keep_same_steps(first, second);
   Diff diff{.metrics = compare_metrics(first, second)};
   const auto has_compile = [](const Side& side) { return member(side.report, "compile").starts_with('{'); };
   if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.before && one.after; }) &&
@@ -195,7 +203,8 @@ Diff make_diff(const Side& before, const Side& after) {
   diff.warnings = warnings_under_name(before);
   std::ranges::move(warnings_under_name(after), std::back_inserter(diff.warnings));
   std::ranges::move(warnings_on_pair(before.report, after.report), std::back_inserter(diff.warnings));
-  find_parts(before, after, diff);
+  if (!on_steps.empty()) diff.notes.push_back(capitalised(on_steps) + ".");
+  find_parts(before, after, on_steps.empty(), diff);
   compare_findings(before, after, diff);
   if (first.steps != second.steps)
     diff.notes.push_back(fmt::format("The first has {} and the second {}, so compare the figures per step.",
@@ -203,13 +212,15 @@ Diff make_diff(const Side& before, const Side& after) {
   if (diff.parts_of == "wall time") {
     diff.measured_saving = 0;
     for (const Part& part : diff.parts) *diff.measured_saving -= part.name == kExtraSteps ? 0 : part.change();
-    if (const std::optional<std::string> fusion = note_on_fusion(*analysis_of(before), *analysis_of(after)))
+    if (const std::optional<std::string> fusion = note_on_fusion(*analysis_of(before), *analysis_of(after), {first.steps, second.steps}))
       diff.notes.insert(diff.notes.begin(), *fusion);
     if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.within_noise.has_value(); }))
       diff.notes.emplace_back("The steps are too few or too uneven to show how much of a change is noise.");
   } else if (first.of("wall_us") && second.of("wall_us") && first.steps == second.steps) {
     diff.measured_saving = from_seconds((*first.of("wall_us") - *second.of("wall_us")) / 1e6);
   }
+  if (!diff.fixed.empty() && diff.measured_saving && is_profiler_taken_out(before))
+    diff.notes.emplace_back("Predictions leave out the profiler's cost, and measurements hold it. --as-recorded keeps it in both.");
   diff.summary = summary_of(diff);
   return diff;
 }

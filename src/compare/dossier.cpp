@@ -18,6 +18,14 @@ std::optional<double> RunResult::overhead_pct(Nanos profiled) const {
   return percent(profiled - plain, plain);
 }
 
+ReportOptions report_options_for(const Recording& recording, ReportOptions asked) {
+  if (!recording.pipeline) return asked;
+  asked.steps.usual = recording.pipeline->usual_steps;
+  const bool is_whole_call = std::ranges::count(recording.warnings, "run-failed", &Warning::code) == 0;
+  if (is_whole_call && !recording.pipeline->calls.empty()) asked.measured_wall = summarise(recording.pipeline->calls).median;
+  return asked;
+}
+
 Findings RunResult::findings() const {
   Findings all = report ? report->findings : Findings{};
   if (audit_has_findings()) all.insert(all.end(), audit->findings.begin(), audit->findings.end());
@@ -61,11 +69,11 @@ RunResult& Dossier::add_run(Recording recording) {
   return run;
 }
 
-const Report& Dossier::add_run(Recording recording, Trace trace, AnalysisOptions options, std::int64_t project_steps) {
+const Report& Dossier::add_run(Recording recording, Trace trace, AnalysisOptions options, const ReportOptions& asked) {
   RunResult& run = add_run(std::move(recording));
   options.audit = run.audit ? &run.audit->audit : nullptr;
   const Analysis& analysis = run.analysis.emplace(run.trace.emplace(std::move(trace)), options);
-  return run.report.emplace(make_report(analysis, {options.threads, project_steps}));
+  return run.report.emplace(make_report(analysis, report_options_for(run.recording, asked)));
 }
 
 const RunResult* Dossier::main_run() const {

@@ -30,6 +30,9 @@ struct RunResult {
   [[nodiscard]] std::optional<double> overhead_pct(Nanos profiled) const;
 };
 
+// Adds what the run's manifest knows: the time of a call with no profiler, and the usual number of steps.
+[[nodiscard]] ReportOptions report_options_for(const Recording& recording, ReportOptions asked);
+
 // An eager and a compiled profile of the same work.
 struct ModePair {
   const RunResult* eager;
@@ -58,7 +61,7 @@ struct Dossier {
   // After the runs, since a trace tells a compile log how often its operators ran.
   void set_notes(Notes read);
   RunResult& add_run(Recording recording);
-  const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, std::int64_t project_steps = 0);
+  const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, const ReportOptions& asked = {});
 
   // The newest run with a trace or else the worst audit, whose keys stand at the top of the JSON. Null without either.
   [[nodiscard]] const RunResult* main_run() const;

@@ -45,18 +45,17 @@ void note(Metrics& metrics, std::string_view name, std::optional<double> value) 
 
 void read_steps(std::string_view trace, Metrics& metrics) {
   const std::vector<std::string_view> steps = items(member(trace, "steps"));
-  std::vector<Nanos> times;
-  std::vector<double> kernels;
-  for (const std::string_view step :
-       std::span(steps).subspan(member(trace, "first_step_differs") == "true" && !steps.empty() ? 1 : 0)) {
-    if (const std::optional<Nanos> time = saved::time_at(step, {"wall_us"})) times.push_back(*time);
-    if (const std::optional<double> count = number_at(step, {"kernels"})) kernels.push_back(*count);
+  std::vector<StepFigures> figures;
+  for (const std::string_view step : steps) {
+    if (const std::optional<Nanos> time = saved::time_at(step, {"wall_us"}))
+      figures.push_back({*time, number_at(step, {"kernels"}), number_at(step, {"device_us"})});
   }
-  metrics.steps = steps.size();
-  if (const std::optional<Nanos> typical = true_median(times))
-    note(metrics, "step_us", static_cast<double>(*typical) / 1000);
-  note(metrics, "kernels_per_step", median(kernels));
-  metrics.samples["step_us"] = std::move(times);
+  metrics.take_steps(std::move(figures), member(trace, "first_step_differs") == "true");
+  metrics.steps_found_by = json::text_of(member(trace, "steps_found_by"));
+  if (!metrics.of("busy_us")) {
+    for (const std::string_view op : items(member(trace, "operators")))
+      metrics.operators += number_at(op, {"calls"}).value_or(0);
+  }
 
   // A trace of the host alone cannot show a sync.
   const bool sees_syncs =
@@ -89,7 +88,10 @@ Metrics of_trace(std::string_view trace) {
 // What one rank cannot show is unknown.
 void keep_worst(Metrics& worst, const Metrics& rank) {
   std::erase_if(worst.values, [&](const auto& entry) { return !rank.of(entry.first); });
-  if (rank.of("step_us") > worst.of("step_us")) worst.samples = rank.samples;
+  if (rank.of("step_us") > worst.of("step_us")) {
+    worst.samples = rank.samples;
+    worst.each_step = rank.each_step;
+  }
   for (auto& [name, value] : worst.values) value = std::max(value, *rank.of(name));
 }
 
@@ -105,6 +107,22 @@ void read_pipeline(std::string_view facts, Metrics& metrics) {
 std::optional<double> Metrics::of(std::string_view name) const {
   const auto found = values.find(name);
   return found == values.end() ? std::nullopt : std::optional(found->second);
+}
+
+void Metrics::take_steps(std::vector<StepFigures> all, bool first_differs) {
+  std::vector<Nanos> times;
+  std::vector<double> kernels;
+  for (const StepFigures& step : std::span(all).subspan(first_differs && !all.empty() ? 1 : 0)) {
+    times.push_back(step.wall);
+    if (step.kernels) kernels.push_back(*step.kernels);
+  }
+  values.erase("step_us");
+  values.erase("kernels_per_step");
+  if (const std::optional<Nanos> typical = true_median(times)) values["step_us"] = static_cast<double>(*typical) / 1000;
+  note(*this, "kernels_per_step", median(kernels));
+  samples["step_us"] = std::move(times);
+  steps = all.size();
+  each_step = std::move(all);
 }
 
 std::span<const Metric> all_metrics() { return kMetrics; }

@@ -20,14 +20,26 @@ struct Metric {
   bool grows_with_steps = false;
 };
 
+// One step, as far as a report shows it.
+struct StepFigures {
+  Nanos wall = 0;
+  std::optional<double> kernels;
+  std::optional<double> device_us;
+};
+
 struct Metrics {
   std::map<std::string_view, double> values;               // Of the worst rank. What the input cannot show is absent.
   std::map<std::string_view, std::vector<Nanos>> samples;  // The steps or calls behind a time.
   std::size_t steps = 0;
+  std::vector<StepFigures> each_step;  // Of the slowest rank.
+  std::string steps_found_by;
+  double operators = 0;  // Calls of any, in a trace with no device work.
   double one_off_syncs = 0;   // Those in the loop that do not recur in it.
   bool lost_kernels = false;  // Enough of them to matter.
 
   [[nodiscard]] std::optional<double> of(std::string_view name) const;
+  // Sets the figures for a step from these.
+  void take_steps(std::vector<StepFigures> all, bool first_differs);
 };
 
 [[nodiscard]] std::span<const Metric> all_metrics();

@@ -23,7 +23,7 @@ std::set<std::string_view> source_files(const Trace& trace) {
 
 class PartFinder {
  public:
-  PartFinder(const Analysis& before, const Analysis& after)
+  PartFinder(const Analysis& before, const Analysis& after, bool steps_match)
       : has_device_(before.has_device() && after.has_device()),
         files_{source_files(before.trace), source_files(after.trace)} {
     const auto has_phases = [](const Analysis& one) {
@@ -33,7 +33,7 @@ class PartFinder {
     by_phase_ = has_phases(before) && has_phases(after);
     frames_ =
         before.trace.frames.empty() || after.trace.frames.empty() ? views::Frames::kNone : views::Frames::kEditable;
-    common_steps_ = std::min(before.loop.steps.size(), after.loop.steps.size());
+    if (steps_match) common_steps_ = std::min(before.loop.steps.size(), after.loop.steps.size());
     for (const std::size_t side : {0U, 1U}) {
       if (has_device_) add_device_time(side == 0 ? before : after, side);
       add_host_time(side == 0 ? before : after, side);
@@ -195,8 +195,8 @@ class PartFinder {
 
 }  // namespace
 
-std::vector<Part> wall_parts(const Analysis& before, const Analysis& after) {
-  return PartFinder(before, after).parts();
+std::vector<Part> wall_parts(const Analysis& before, const Analysis& after, bool steps_match) {
+  return PartFinder(before, after, steps_match).parts();
 }
 
 }  // namespace hotstep

@@ -16,7 +16,8 @@ struct Part {
 
 inline constexpr std::string_view kExtraSteps = "steps that only one run has";
 
-// Each moment belongs to the device work that ran then or, when none did, to what the host was doing.
-[[nodiscard]] std::vector<Part> wall_parts(const Analysis& before, const Analysis& after);
+// Each moment belongs to the device work that ran then or, when none did, to what the host was doing. Where the steps
+// match, those that only one run has are one part.
+[[nodiscard]] std::vector<Part> wall_parts(const Analysis& before, const Analysis& after, bool steps_match);
 
 }  // namespace hotstep

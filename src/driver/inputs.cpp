@@ -20,7 +20,8 @@ namespace {
 // Past this, reading and collecting, which take turns, set the pace.
 constexpr unsigned kMostUsefulThreads = 16;
 
-void refuse_damage(const std::vector<Warning>& warnings) {
+void refuse_damage(std::vector<Warning> warnings) {
+  std::erase_if(warnings, std::not_fn(&Warning::is_damage));
   if (warnings.empty()) return;
   std::string codes;
   for (const Warning& warning : warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
@@ -169,17 +170,23 @@ Trace Inputs::load(const Recording& run, unsigned threads) const {
   Trace trace = read(run.trace, threads);
   if (!trace.rank) trace.rank = run.rank;
   trace.warnings.insert(trace.warnings.end(), run.warnings.begin(), run.warnings.end());
-  if (!run.naming_trace.empty()) {
-    protect(run.naming_trace);
-    try {
-      join::add_names(trace, read(run.naming_trace, threads));
-    } catch (const Error& error) {
-      trace.warnings.push_back(
-          {"not-joined", fmt::format("no names are taken from {}: {}.", file_name(run.naming_trace), error.what())});
-    }
-  }
+  if (!run.naming_trace.empty()) add_names(trace, run, threads);
   if (options_.strict) refuse_damage(trace.warnings);
   return trace;
+}
+
+void Inputs::add_names(Trace& trace, const Recording& run, unsigned threads) const {
+  protect(run.naming_trace);
+  try {
+    const Trace naming = read(run.naming_trace, threads);
+    join::add_names(trace, naming);
+    if (!trace.joined) return;
+    const Analysis analysis(naming, {.threads = threads > 0 ? threads : options_.analysis.threads});
+    trace.joined->naming_unprofiled = Baseline(analysis, {.as_recorded = true}).cost().unprofiled;
+  } catch (const Error& error) {
+    trace.warnings.push_back(
+        {"not-joined", fmt::format("no names are taken from {}: {}.", file_name(run.naming_trace), error.what())});
+  }
 }
 
 void Inputs::protect(const std::string& path) const {
@@ -199,7 +206,7 @@ void Inputs::fill(Dossier& dossier) {
       dossier.add_run(recording);
     } else {
       naming_failures(recording.trace,
-                      [&] { dossier.add_run(recording, load(recording), options_.analysis, options_.project_steps); });
+                      [&] { dossier.add_run(recording, load(recording), options_.analysis, options_.report); });
     }
   }
   if (!dossier.ranks) note_lone_rank(dossier);

@@ -14,7 +14,7 @@ namespace hotstep {
 struct InputOptions {
   std::vector<std::string> paths;
   AnalysisOptions analysis{.threads = 0};  // 0 threads is one a core.
-  std::int64_t project_steps = 0;
+  ReportOptions report;
   std::uint64_t max_memory_mib = kDefaultMaxMemoryMib;
   bool strict = false;
   bool keep_log = false;
@@ -47,6 +47,7 @@ class Inputs {
   // It never throws Error: a failure is a summary too.
   [[nodiscard]] std::string summarise_rank(const Recording& run, unsigned threads) const;
   [[nodiscard]] const std::string& saved_report() const { return saved_report_; }
+  void keep_profiler_cost() { options_.report.as_recorded = true; }
   [[nodiscard]] bool left_out_traces() const { return !left_out_.empty(); }
   // What was left unread.
   [[nodiscard]] std::vector<std::string> remarks() const;
@@ -57,6 +58,7 @@ class Inputs {
   void add_some_of(const std::vector<std::string>& files);
   void add_recording(Recording run);
   bool read_as_notes(const std::string& path, Source& source, Notes& notes) const;
+  void add_names(Trace& trace, const Recording& run, unsigned threads) const;
   void protect(const std::string& path) const;
   void add_ranks(Dossier& dossier);
   void note_lone_rank(const Dossier& dossier);
@@ -74,6 +76,9 @@ class Inputs {
 
 // A report on `path`, or the one that was saved there.
 [[nodiscard]] Side read_side(const std::vector<std::string>& paths, InputOptions options);
+
+// The same for both sides of a diff. Where one was saved with the profiler's cost left in, the other keeps it too.
+[[nodiscard]] std::array<Side, 2> read_sides(const std::array<std::string, 2>& paths, const InputOptions& options);
 
 // Puts the path before the message of any Error from `work`.
 void naming_failures(const std::string& path, const std::function<void()>& work);

@@ -42,7 +42,7 @@ std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const
       if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
     }
     const Analysis analysis(trace, options);
-    return rank_summary(make_report(analysis, {threads}), run.trace, matched);
+    return rank_summary(make_report(analysis, options_.report), run.trace, matched);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), run.trace);
   }
@@ -69,7 +69,8 @@ void Inputs::add_ranks(Dossier& dossier) {
   }
   Ranks all = merge_ranks(std::move(summaries));
   if (all.ranks.empty()) refuse("no trace could be read; ", all.warnings.at(0));
-  if (options_.strict && !all.warnings.empty()) refuse(kStrictRefusal, all.warnings.front());
+  const auto damage = std::ranges::find_if(all.warnings, &Warning::is_damage);
+  if (options_.strict && damage != all.warnings.end()) refuse(kStrictRefusal, *damage);
   for (PhaseRule& rule : options_.analysis.phases) {
     rule.must_match = std::ranges::none_of(
         all.ranks, [&](const Rank& one) { return std::ranges::count(one.matched_phases, rule.text) > 0; });

@@ -10,6 +10,27 @@ namespace {
 
 constexpr std::int64_t kNewestSchema = 1;
 
+Inputs open_side(const std::vector<std::string>& paths, InputOptions options) {
+  options.paths = paths;
+  options.takes_saved_report = paths.size() == 1;
+  return Inputs(std::move(options));
+}
+
+Side side_of(Inputs& inputs, const std::string& path) {
+  if (!inputs.saved_report().empty()) return {std::string(file_name(path)), inputs.saved_report()};
+  auto dossier = std::make_unique<Dossier>();
+  inputs.fill(*dossier);
+  const bool left_out_runs = (inputs.left_out_traces() && !dossier->ranks) || dossier->holds_unrelated_runs();
+  return {dossier->title, dossier_json(*dossier), std::move(dossier), inputs.remarks(), left_out_runs};
+}
+
+// A report with no word of that cost is from a release that never took it out.
+bool holds_profiler_cost(std::string_view report) {
+  const std::string_view cost = saved::at(report, {"trace", "profiler_cost"});
+  if (cost.empty()) return json::member(report, "trace").starts_with('{');
+  return json::member(cost, "taken_out") != "true" && saved::number_at(cost, {"host_us"}) > 0 && saved::number_at(cost, {"unprofiled_us"});
+}
+
 }  // namespace
 
 void Inputs::read_saved_report(Source& source) {
@@ -24,14 +45,16 @@ void Inputs::read_saved_report(Source& source) {
 }
 
 Side read_side(const std::vector<std::string>& paths, InputOptions options) {
-  options.paths = paths;
-  options.takes_saved_report = paths.size() == 1;
-  Inputs inputs(std::move(options));
-  if (!inputs.saved_report().empty()) return {std::string(file_name(paths.front())), inputs.saved_report()};
-  auto dossier = std::make_unique<Dossier>();
-  inputs.fill(*dossier);
-  const bool left_out_runs = (inputs.left_out_traces() && !dossier->ranks) || dossier->holds_unrelated_runs();
-  return {dossier->title, dossier_json(*dossier), std::move(dossier), inputs.remarks(), left_out_runs};
+  Inputs inputs = open_side(paths, std::move(options));
+  return side_of(inputs, paths.front());
+}
+
+std::array<Side, 2> read_sides(const std::array<std::string, 2>& paths, const InputOptions& options) {
+  std::array inputs{open_side({paths[0]}, options), open_side({paths[1]}, options)};
+  for (const std::size_t at : {0U, 1U}) {
+    if (holds_profiler_cost(inputs.at(1 - at).saved_report())) inputs.at(at).keep_profiler_cost();
+  }
+  return {side_of(inputs[0], paths[0]), side_of(inputs[1], paths[1])};
 }
 
 }  // namespace hotstep

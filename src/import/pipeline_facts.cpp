@@ -51,6 +51,9 @@ std::optional<PipelineRun> read_pipeline_run(std::string_view object) {
       .peak_bytes = json::to_integer(member(memory, "bytes")),
       .peak_is_of_process = text_of(member(memory, "of")) == "process",
   };
+  constexpr std::int64_t kMostSteps = 10'000;
+  const std::optional<std::int64_t> usual = json::to_integer(member(object, "usual_steps"));
+  if (usual > json::to_integer(member(set_up, "num_steps")) && usual <= kMostSteps) run.usual_steps = *usual;
   run.workload = run.name + run.model + run.dtype;
   for (const std::string_view part : {member(object, "call"), member(set_up, "layers"), device}) run.workload += part;
   json::for_each_item(member(object, "components"),

@@ -124,18 +124,41 @@ struct GraphOrigin {
 struct Joined {
   double matched_pct = 0;  // Of this one's events.
   Nanos naming_wall = 0;
+  std::optional<Nanos> naming_unprofiled;  // That wall time less the profiler's cost, as that recording alone shows it.
+};
+
+// Time that the device's tracing library accounts for, on the thread that called the driver then.
+struct DriverOverhead : Interval {
+  enum class Kind : std::uint8_t { kProfiler, kModuleLoading };
+  Kind kind = Kind::kProfiler;
+  StringId name = kNone<StringId>;
+  ThreadId thread = kNone<ThreadId>;
+};
+
+// How the operating system scheduled the recorded thread. Only hotstep's recorder notes this.
+struct Scheduling {
+  Nanos wall = 0;
+  Nanos running = 0;
+  Nanos waiting_for_core = 0;
+  std::int64_t involuntary_switches = 0;
+
+  // Below these, an idle machine's daemons could be the cause.
+  [[nodiscard]] bool was_busy() const {
+    return waiting_for_core >= std::max(wall / 10, 5 * kMillisecond) && involuntary_switches > 1;
+  }
 };
 
 enum class FrameKind : std::uint8_t { kOther, kFunction, kBuiltin, kModule };
 
-// What a name says. `file`, `line` and `editable` are set for functions alone.
+// What a name says. `file`, `line`, `generated` and `editable` are set for functions alone.
 struct NameInfo {
   StringId group = kNone<StringId>;  // The name without object addresses, graph hashes and step numbers.
   std::string_view file;
   std::string_view function;  // For a module, its class.
   std::uint32_t line = 0;
   FrameKind kind = FrameKind::kOther;
-  bool editable = false;  // Not PyTorch, Triton, generated code, the standard library or hotstep.
+  bool generated = false;  // By FX or Inductor, or compiled from a string.
+  bool editable = false;   // Not PyTorch, Triton, generated code, the standard library or hotstep.
 };
 
 struct Thread {
@@ -172,6 +195,7 @@ struct Trace {
   std::vector<SyncHint> sync_hints;         // By call.
   IntervalSet queue_full;                   // When the driver said that its launch queue was full.
   IntervalSet unobserved;                   // When the device may have run work that the trace lacks.
+  std::vector<DriverOverhead> overheads;    // By start.
 
   Column<PoolId, MemoryPool> pools;
   std::vector<MemoryEvent> memory;  // By time.
@@ -179,6 +203,7 @@ struct Trace {
 
   std::optional<EventLog> log;
   std::optional<Joined> joined;
+  std::optional<Scheduling> scheduling;
   std::map<StringId, GraphOrigin> graph_origins;  // By kernel name.
 
   Nanos wall = 0;

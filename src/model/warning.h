@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace hotstep {
+
+inline constexpr std::string_view kBusyMachine = "busy-machine";
 
 // Says that the input was repaired, incomplete or implausible. There is one for each kind of fault.
 struct Warning {
@@ -12,6 +15,8 @@ struct Warning {
   bool repaired = false;  // Text was mended, or an event's time was changed or the event set aside.
   std::uint64_t count = 1;
 
+  // A busy machine distorts the times, but leaves the input whole.
+  [[nodiscard]] bool is_damage() const { return code != kBusyMachine; }
   bool operator==(const Warning&) const = default;
 };
 

@@ -35,11 +35,11 @@ void write_diff(JsonWriter& json, const Diff& diff, const Side& before, const Si
   });
   json.object("findings", [&] {
     json.objects("fixed", diff.fixed, [&](const Finding& one) {
-      write_finding(json, one, nullptr);
+      write_finding(json, one);
       json.time("measured_us", diff.measured_saving);
     });
-    json.objects("new", diff.added, [&](const Finding& one) { write_finding(json, one, nullptr); });
-    json.objects("remaining", diff.remaining, [&](const Finding& one) { write_finding(json, one, nullptr); });
+    json.objects("new", diff.added, [&](const Finding& one) { write_finding(json, one); });
+    json.objects("remaining", diff.remaining, [&](const Finding& one) { write_finding(json, one); });
   });
   write_side(json, "before", before, with_traces);
   write_side(json, "after", after, with_traces);

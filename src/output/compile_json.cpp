@@ -146,7 +146,7 @@ void write_compile_profiles(JsonWriter& json, const Dossier& dossier) {
       json.field("first_call_s", Precise{size.first_call});
       json.field("count", size.compiles);
     });
-    write_findings(json, one.run->compile->findings, nullptr);
+    write_findings(json, one.run->compile->findings);
     write_compile(json, *one.run->compile);
   });
 }

@@ -13,7 +13,7 @@ void write_dossier(JsonWriter& json, std::string_view key, const Dossier& dossie
   json.object(key, [&] {
     write_preamble(json, dossier.warnings());
     const RunResult* const run = dossier.main_run();
-    write_findings(json, dossier.findings(), run != nullptr && run->report ? &*run->report : nullptr);
+    write_findings(json, dossier.findings());
     if (run != nullptr && run->report) write_trace_section(json, *run->report);
     if (run != nullptr && run->audit) write_audit(json, *run->audit);
     if (const CompileReport* compile = dossier.main_compile()) write_compile(json, *compile);

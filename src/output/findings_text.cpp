@@ -35,7 +35,7 @@ bool is_major(const Finding& finding) {
 void write_headline(Page& page, const Report* report, const Finding& finding, std::size_t number) {
   std::string worth(finding.by_design ? ", by design" : "");
   if (report != nullptr && !finding.by_design) worth = ", not priced";
-  if (finding.prediction) worth = ", " + saving_text(finding.wall, *finding.prediction);
+  if (finding.prediction) worth = ", " + saving_text(finding.wall, *finding.prediction, finding.projection);
   const Severity severity = finding.severity.value_or(Severity::kInfo);
   page.paragraph({fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : worth),
                   tone_of(severity)},
@@ -49,9 +49,8 @@ void write_details(Page& page, const Report* report, const Finding& finding) {
   if (!contains(finding.title + evidence, place) && (page.verbose() || finding.severity != Severity::kInfo)) {
     evidence += fmt::format(" At {}.", place);
   }
-  if (report != nullptr && finding.prediction) {
-    if (const std::string split = projection_text(*finding.prediction, report->projection); !split.empty())
-      evidence += " " + split;
+  if (finding.prediction) {
+    if (page.verbose() && finding.projection) evidence += " " + projection_text(*finding.prediction, finding.projection);
   } else if (report != nullptr && (page.verbose() || finding.severity != Severity::kInfo)) {
     evidence += fmt::format(" Not priced: {}.", finding.unpriced);
   }
@@ -70,11 +69,11 @@ void write_details(Page& page, const Report* report, const Finding& finding) {
 
 void write_closing(Page& page, const Report& report) {
   if (!report.replay) return;
-  const Trace& trace = report.analysis.trace;
+  const Trace& trace = report.baseline->analysis().trace;
   const ReplaySummary& summary = *report.replay;
   std::string text;
   if (!summary.all_edits.empty()) {
-    text = fmt::format("Together: {}. ", saving_text(trace.wall, summary.combined));
+    text = fmt::format("Together{}: {}. ", report.projection ? ", in the recorded steps" : "", saving_text(trace.wall, summary.combined));
     if (report.projection) text += projection_text(summary.combined, report.projection) + " ";
   }
   if (report.analysis.has_device()) {
@@ -98,11 +97,11 @@ void write_finding_list(Page& page, const Findings& findings, const Report* repo
     const bool matters = any_major ? is_major(finding) : at == 0 || is_info;
     const bool all_fit = report == nullptr && finding.ranks.empty() && findings.size() <= most_in_full;
     if (page.verbose() || all_fit || (matters && in_full < most_in_full)) {
-      write_headline(page, report, finding, at + 1);
+      write_headline(page, report, finding, in_full + headlines + 1);
       write_details(page, report, finding);
       ++in_full;
     } else if (headlines < kAsHeadlines || (headlines < 2 * kAsHeadlines && (is_major(finding) || is_info))) {
-      write_headline(page, report, finding, at + 1);
+      write_headline(page, report, finding, in_full + headlines + 1);
       ++headlines;
     }
   }
@@ -111,9 +110,17 @@ void write_finding_list(Page& page, const Findings& findings, const Report* repo
   }
 }
 
+std::string findings_heading(const Findings& findings) {
+  if (findings.empty()) return "No findings.";
+  const std::string heading = "Findings, by the time that a fix would save";
+  const auto projected = std::ranges::find_if(findings, [](const Finding& one) { return one.projection.has_value(); });
+  if (projected == findings.end()) return heading;
+  return fmt::format("{} in a call of {}", heading, counted(static_cast<std::uint64_t>(projected->projection->steps), "step"));
+}
+
 void write_findings(Page& page, const Report& report) {
   page.gap();
-  page.line({report.findings.empty() ? "No findings." : "Findings, by the time that a fix would save", Tone::kStrong});
+  page.line({findings_heading(report.findings), Tone::kStrong});
   write_finding_list(page, report.findings, &report);
   write_closing(page, report);
 }

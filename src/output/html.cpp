@@ -59,7 +59,7 @@ void write_view(JsonWriter& json, const Report& report, const Findings& findings
       return one.title == finding.title && (!finding.ranks.empty() || one.evidence == finding.evidence);
     });
     if (own == report.findings.end()) return json.field({}, std::nullopt);
-    const HostSpan example = example_of(analysis, *own);
+    const HostSpan example = example_of(*report.baseline, *own);
     of_interest.push_back(example);
     json.object({}, [&] {
       json.field("start_us", Micros{example.start});
@@ -68,8 +68,8 @@ void write_view(JsonWriter& json, const Report& report, const Findings& findings
                   [&](StringId name) { json.field({}, row(names.intern(trace.text(trace.group(name))))); });
     });
   });
-  write_tracks(json,
-               views::build_timeline(analysis, report.replay ? &report.replay->path : nullptr, of_interest, names));
+  const std::optional<replay::CriticalPath> path = report.recorded_path();
+  write_tracks(json, views::build_timeline(analysis, path ? &*path : nullptr, of_interest, names));
   write_flame(json, analysis, names);
   json.objects("memory", analysis.memory, [&](const PoolUse& use) {
     json.field("device", trace.pools[use.pool].name);

@@ -26,7 +26,7 @@ void write_place(JsonWriter& json, const Trace& trace, const Place& place) {
   json.field_if(known(place.label), "label", trace.text(place.label));
 }
 
-void write_finding(JsonWriter& json, const Finding& finding, const Report* report) {
+void write_finding(JsonWriter& json, const Finding& finding) {
   json.field("rule", finding.rule);
   json.field("severity", name_of(finding.severity.value_or(Severity::kInfo)));
   json.field("title", finding.title);
@@ -34,7 +34,7 @@ void write_finding(JsonWriter& json, const Finding& finding, const Report* repor
   json.field_if(!finding.label.empty(), "label", finding.label);
   json.field("evidence", finding.evidence);
   json.field_if(finding.is_timed, "observed_us", Micros{finding.observed});
-  write_saving(json, finding.wall, finding.prediction, report != nullptr ? report->projection : std::nullopt);
+  write_saving(json, finding.wall, finding.prediction, finding.projection);
   finding.edits.empty() ? json.field("whatif", std::nullopt)
                         : json.strings("whatif", replay::as_arguments(finding.edits));
   json.field_if(!finding.prediction, "unpriced_because", finding.unpriced);
@@ -48,8 +48,9 @@ namespace {
 void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& summary) {
   const Trace& trace = report.analysis.trace;
   write_fidelity(json, trace, summary.fidelity);
+  json.field("baseline_us", Micros{report.baseline->model().fidelity().replayed});
   json.object("combined", [&] {
-    write_saving(json, trace.wall, summary.combined, report.projection);
+    write_saving(json, report.baseline->analysis().trace.wall, summary.combined, report.projection);
     json.strings("whatif", replay::as_arguments(summary.all_edits));
   });
   json.field_if(report.analysis.has_device(), "device_bound_limit_us", Micros{summary.device_bound_limit});
@@ -59,8 +60,8 @@ void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& s
 
 }  // namespace
 
-void write_findings(JsonWriter& json, const Findings& findings, const Report* report) {
-  json.objects("findings", findings, [&](const Finding& finding) { write_finding(json, finding, report); });
+void write_findings(JsonWriter& json, const Findings& findings) {
+  json.objects("findings", findings, [&](const Finding& finding) { write_finding(json, finding); });
 }
 
 void write_trace_section(JsonWriter& json, const Report& report) {

@@ -65,7 +65,7 @@ void write_run(JsonWriter& json, const RunResult& run) {
   json.optional_object("pipeline", recording.pipeline, [&](const PipelineRun& facts) { write_set_up(json, facts); });
   json.optional_object("benchmark", recording.benchmark,
                        [&](const Benchmark& benchmark) { write_benchmark(json, *recording.pipeline, benchmark); });
-  write_findings(json, run.findings(), run.report ? &*run.report : nullptr);
+  write_findings(json, run.findings());
   if (run.audit) write_audit(json, *run.audit);
   if (!run.report) return;
   const Trace& trace = *run.trace;

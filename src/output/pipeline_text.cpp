@@ -120,6 +120,11 @@ void write_profile_facts(Page& page, const RunResult& run) {
                                  format_time(summarise(facts.calls).median), overhead_text(run, trace.wall),
                                  trace.has_stacks() && !trace.joined ? "trace with stacks" : "light trace");
   if (trace.joined) text += fmt::format("; with stacks, {}", overhead_text(run, trace.joined->naming_wall));
+  const auto add_estimate = [&](std::string_view source, std::optional<Nanos> estimate) {
+    if (estimate) text += fmt::format(". From {} alone, hotstep would have estimated {}", source, overhead_text(run, *estimate));
+  };
+  add_estimate(trace.joined ? "the light trace" : "that trace", run.report->baseline->cost().estimated);
+  if (trace.joined) add_estimate("the one with stacks", trace.joined->naming_unprofiled);
   page.gap();
   page.paragraph({"Profiler overhead: ", Tone::kStrong}, text + ".");
 }

@@ -31,7 +31,7 @@ std::string rank_summary(const Report& report, const std::string& path,
       json.field("duration_us", Micros{one.length()});
       json.field("step", one.step);
     });
-    write_findings(json, report.findings, &report);
+    write_findings(json, report.findings);
     write_trace_section(json, report);
   });
   std::string summary = json.finish();
@@ -79,7 +79,7 @@ void write_ranks(Page& page, const Ranks& all) {
   const auto time = [](std::optional<Nanos> value) { return value ? format_time(*value) : "?"; };
   page.paragraph({"Ranks: ", Tone::kStrong}, all.summary);
   page.gap();
-  page.line({all.findings.empty() ? "No findings." : "Findings, by the time that a fix would save", Tone::kStrong});
+  page.line({findings_heading(all.findings), Tone::kStrong});
   write_finding_list(page, all.findings, nullptr);
   Table ranks{"llrrrrr", {"Rank", "verdict", "wall", "a step", "device busy", "exposed comm.", "waiting"}};
   for (const Rank& one : first(all.ranks, page.rows(16, all.ranks.size())))

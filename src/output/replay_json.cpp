@@ -2,6 +2,7 @@
 #include "base/stats.h"
 #include "output/json.h"
 #include "output/words.h"
+#include "rules/profiler_note.h"
 
 namespace hotstep {
 
@@ -26,6 +27,28 @@ void write_saving(JsonWriter& json, Nanos wall, const std::optional<replay::Pred
   json.time("projected_saving_us", projected);
 }
 
+void write_profiler_cost(JsonWriter& json, const Baseline& baseline) {
+  const ProfilerCost& cost = baseline.cost();
+  const std::optional<Joined>& joined = baseline.recorded().trace.joined;
+  json.object("profiler_cost", [&] {
+    json.field("host_us", Micros{cost.parts.total()});
+    json.time("unprofiled_us", cost.unprofiled);
+    json.field_if(cost.range.has_value(), "low_us", Micros{cost.range.value_or(Interval{}).start});
+    json.field_if(cost.range.has_value(), "high_us", Micros{cost.range.value_or(Interval{}).end});
+    json.field("taken_out", cost.taken_out);
+    json.field("ramp_us", Micros{cost.parts.ramp});
+    json.field_if(cost.each.per_python_call.has_value(), "python_calls_us", Micros{cost.parts.python_calls});
+    json.field_if(cost.each.per_operator.has_value(), "operators_us", Micros{cost.parts.operators});
+    json.field("bookkeeping_us", Micros{cost.parts.bookkeeping});
+    json.time("per_python_call_us", cost.each.per_python_call);
+    json.time("per_operator_us", cost.each.per_operator);
+    json.time("measured_us", cost.measured);
+    json.time("estimated_us", cost.estimated);
+    json.time("estimated_from_stacks_us", joined ? joined->naming_unprofiled : std::nullopt);
+    json.field_if(cost.parts.total() > 0, "summary", describe_profiler_cost(baseline));
+  });
+}
+
 void write_projection(JsonWriter& json, const std::optional<Projection>& projection) {
   if (!projection) return json.field("projection", std::nullopt);
   json.object("projection", [&] {
@@ -47,15 +70,18 @@ void write_critical_path(JsonWriter& json, const Trace& trace, const replay::Cri
 }
 
 std::string whatif_json(const WhatIf& whatif) {
-  const Trace& trace = whatif.analysis.trace;
+  const Baseline& baseline = whatif.baseline;
+  const Trace& trace = baseline.recorded().trace;
   JsonWriter json;
   json.object({}, [&] {
     write_preamble(json, trace.warnings);
     json.strings("edits", replay::as_arguments(whatif.edits));
-    write_fidelity(json, trace, whatif.fidelity);
+    write_fidelity(json, trace, baseline.recorded_model().fidelity());
+    json.field("baseline_us", Micros{baseline.model().fidelity().replayed});
     json.field("predicted_us", Micros{whatif.prediction.wall});
-    write_saving(json, trace.wall, whatif.prediction, whatif.projection);
+    write_saving(json, baseline.analysis().trace.wall, whatif.prediction, whatif.projection);
     write_projection(json, whatif.projection);
+    write_profiler_cost(json, baseline);
     json.strings("notes", whatif.notes);
     write_critical_path(json, trace, whatif.path);
   });

@@ -5,18 +5,21 @@
 #include "base/units.h"
 #include "output/text.h"
 #include "output/words.h"
+#include "rules/profiler_note.h"
 
 namespace hotstep {
 
-std::string saving_text(Nanos wall, const replay::Prediction& prediction) {
-  const Nanos size = std::abs(prediction.saving);
+std::string saving_text(Nanos wall, const replay::Prediction& prediction, const std::optional<Projection>& projection) {
+  const std::optional<Nanos> projected = projection ? projection->saving_of(prediction) : std::nullopt;
+  const Nanos saving = projected.value_or(prediction.saving);
+  const Nanos size = std::abs(saving);
   if (size == 0) return "saves nothing";
-  std::string share = format_percent(percent(size, wall));
+  std::string share = format_percent(percent(size, projected ? projection->wall : wall));
   if (const auto& split = prediction.split) {
     share +=
         split->per_step == 0 ? ", once a call" : fmt::format(", {} a step", format_time(std::abs(split->per_step)));
   }
-  return fmt::format("{} {} ({})", prediction.saving < 0 ? "costs" : "saves", format_time(size), share);
+  return fmt::format("{} {} ({})", saving < 0 ? "costs" : "saves", format_time(size), share);
 }
 
 std::string projection_text(const replay::Prediction& prediction, const std::optional<Projection>& projection) {
@@ -27,6 +30,11 @@ std::string projection_text(const replay::Prediction& prediction, const std::opt
                      counted(static_cast<std::uint64_t>(projection->steps), "step"), format_time(saving),
                      format_time(projection->wall), format_percent(percent(saving, projection->wall)),
                      format_time(once), format_time(per_step));
+}
+
+void write_profiler_cost(Page& page, const Baseline& baseline) {
+  const std::string text = describe_profiler_cost(baseline);
+  if (!text.empty()) page.paragraph("  ", {text, profiler_distorts(baseline) ? Tone::kCaution : Tone::kFaint});
 }
 
 std::string fidelity_text(const replay::Fidelity& fidelity) {
@@ -67,7 +75,8 @@ void write_critical_path(Page& page, const char* title, const Trace& trace, cons
 }
 
 std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
-  const Trace& trace = whatif.analysis.trace;
+  const Baseline& baseline = whatif.baseline;
+  const Trace& trace = baseline.recorded().trace;
   const replay::Prediction& prediction = whatif.prediction;
   Page page(options);
   if (whatif.edits.empty()) {
@@ -79,12 +88,13 @@ std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
   } else {
     page.paragraph({"Predicted: ", Tone::kStrong},
                    fmt::format("{} in place of {}, which {}.", format_time(prediction.wall),
-                               format_time(whatif.fidelity.replayed), saving_text(trace.wall, prediction)));
+                               format_time(baseline.model().fidelity().replayed), saving_text(baseline.analysis().trace.wall, prediction)));
     if (const std::string split = projection_text(prediction, whatif.projection); !split.empty())
       page.paragraph("  ", split);
   }
+  write_profiler_cost(page, baseline);
   page.paragraph({"Model error: ", Tone::kStrong},
-                 fmt::format("against the recorded {}, {}", format_time(trace.wall), fidelity_text(whatif.fidelity)));
+                 fmt::format("against the recorded {}, {}", format_time(trace.wall), fidelity_text(baseline.recorded_model().fidelity())));
   page.gap();
   write_critical_path(page, whatif.edits.empty() ? "Critical path: " : "Critical path after the edits: ", trace,
                       whatif.path, page.rows(8, 40));

@@ -94,7 +94,7 @@ std::string table_json(std::span<const OperatorTable> tables, const TableView& v
 void write_table_report(JsonWriter& json, const TableReport& report) {
   json.field("summary", report.summary);
   json.field("covered_pct", report.covered_pct);
-  write_findings(json, report.findings, nullptr);
+  write_findings(json, report.findings);
   write_rows(json, report.table, {});
 }
 

@@ -22,7 +22,10 @@ void write_audit(Page& page, const AuditSummary& summary, bool with_findings, bo
 void write_measurements(Page& page, const Analysis& analysis);
 void write_critical_path(Page& page, const char* title, const Trace& trace, const replay::CriticalPath& path,
                          std::size_t rows);
-[[nodiscard]] std::string saving_text(Nanos wall, const replay::Prediction& prediction);
+void write_profiler_cost(Page& page, const Baseline& baseline);
+[[nodiscard]] std::string findings_heading(const Findings& findings);
+// Of the projected call, where there is one.
+[[nodiscard]] std::string saving_text(Nanos wall, const replay::Prediction& prediction, const std::optional<Projection>& projection = {});
 // Empty without a projection.
 [[nodiscard]] std::string projection_text(const replay::Prediction& prediction,
                                           const std::optional<Projection>& projection);

@@ -209,6 +209,16 @@ void write_trace(JsonWriter& json, const Report& report) {
     json.field("summary", report.verdict.summary);
     json.strings("notes", report.verdict.notes);
   });
+  const std::optional<StepVerdict>& step = report.verdict.step;
+  json.field("step_verdict", step ? std::optional(name_of(step->bound)) : std::nullopt);
+  json.field("step_summary", step ? std::optional(step->summary) : std::nullopt);
+  write_profiler_cost(json, *report.baseline);
+  json.optional_object("scheduling", report.analysis.trace.scheduling, [&](const Scheduling& thread) {
+    json.field("wall_us", Micros{thread.wall});
+    json.field("cpu_us", Micros{thread.running});
+    json.field("waiting_us", Micros{thread.waiting_for_core});
+    json.field("involuntary_switches", thread.involuntary_switches);
+  });
   json.objects("health", report.health, [&](const HealthLine& line) {
     json.field("check", line.check);
     json.field("status", name_of(line.status));

@@ -10,6 +10,7 @@ std::optional<HostSpan> from_measurements(const Analysis& analysis, const Findin
   const auto of_call = [&](CallId id, Nanos until) {
     return HostSpan{{trace.calls[id].start, std::max(trace.calls[id].end, until)}, trace.calls[id].thread};
   };
+  if (finding.rule == "cold-start") return std::ranges::max(analysis.start_up.all(), {}, &HostSpan::length);
   std::optional<HostSpan> longest;
   for (const Sync& sync : finding.rule.starts_with("sync-") ? analysis.syncs.list : std::vector<Sync>{}) {
     const SyncGroup& group = analysis.syncs.groups[sync.group];
@@ -18,7 +19,7 @@ std::optional<HostSpan> from_measurements(const Analysis& analysis, const Findin
     if (is_its && (!longest || sync.time.length() > longest->length()))
       longest = of_call(sync.first_call, sync.time.end);
   }
-  for (const IdleCode& code : analysis.idle_code) {
+  for (const IdleCode& code : analysis.idle_code().list) {
     if (finding.rule == "host-overhead" && code.place == finding.place && code.time == finding.observed)
       return HostSpan{code.longest, analysis.locator.main_thread()};
   }
@@ -33,9 +34,7 @@ std::optional<HostSpan> from_measurements(const Analysis& analysis, const Findin
   return longest;
 }
 
-}  // namespace
-
-HostSpan example_of(const Analysis& analysis, const Finding& finding) {
+HostSpan example_in(const Analysis& analysis, const Finding& finding) {
   const Trace& trace = analysis.trace;
   if (const std::optional<HostSpan> measured = from_measurements(analysis, finding)) return *measured;
   const bool edits_name = !finding.edits.empty() && !flag_of(finding.edits.front().kind).ends_with("-id");
@@ -44,11 +43,17 @@ HostSpan example_of(const Analysis& analysis, const Finding& finding) {
                  : trace.text(known(finding.place.frame) ? finding.place.frame : finding.place.label);
   const HostSpans spans = name.empty() ? HostSpans{} : find_spans(trace, NameSet::containing(trace, name));
   // What happens once is first; of what repeats, one from the middle is typical.
-  const bool happens_once = is_any(finding.rule, {"slow-first-step", "cold-start", "compile-in-window"});
+  const bool happens_once = is_any(finding.rule, {"slow-first-step", "compile-in-window"});
   if (!spans.empty()) return happens_once ? std::ranges::max(spans, {}, &HostSpan::length) : spans[spans.size() / 2];
   const std::vector<Iteration>& steps = analysis.loop.steps;
   return {steps.empty() ? Interval{0, trace.wall} : Interval(steps[happens_once ? 0 : steps.size() / 2]),
           analysis.locator.main_thread()};
+}
+
+}  // namespace
+
+HostSpan example_of(const Baseline& baseline, const Finding& finding) {
+  return baseline.on_recorded_clock(example_in(baseline.analysis(), finding));
 }
 
 std::vector<StringId> stack_around(const Trace& trace, const HostSpan& span) {

@@ -5,7 +5,7 @@
 
 namespace hotstep {
 
-[[nodiscard]] HostSpan example_of(const Analysis& analysis, const Finding& finding);
+[[nodiscard]] HostSpan example_of(const Baseline& baseline, const Finding& finding);
 
 // The labels, frames and operators that hold all of `span`, outermost first.
 [[nodiscard]] std::vector<StringId> stack_around(const Trace& trace, const HostSpan& span);

@@ -4,6 +4,7 @@
 
 #include "base/stats.h"
 #include "base/threads.h"
+#include "base/units.h"
 #include "rules/operator_profile.h"
 
 namespace hotstep {
@@ -12,13 +13,14 @@ namespace {
 // Each price is a replay of the whole run, so a bound keeps the report linear in the trace.
 constexpr std::size_t kMostPriced = 256;
 
-Findings run_rules(const Analysis& analysis, const Verdict& verdict, const replay::CriticalPath* path) {
+Findings run_rules(const Analysis& analysis, const Verdict& verdict, const replay::CriticalPath* path, const std::optional<Projection>& projection) {
   Findings findings;
   for (const Rule* rule : all_rules()) {
     if (rule->find == nullptr) continue;
     for (Finding& finding : rule->find({analysis.trace, analysis, verdict, path, findings})) {
       finding.rule = rule->id;
       finding.wall = analysis.trace.wall;
+      finding.projection = projection;
       finding.site = site_of(analysis.trace, finding.place);
       finding.label = analysis.trace.text(finding.place.label);
       findings.push_back(std::move(finding));
@@ -44,22 +46,22 @@ void withhold_prices(Findings& findings, std::size_t keep, const std::string& re
 }
 
 // Time observed is only a ceiling on a saving, so a finding with no price cannot be high.
-Severity severity_of(const Finding& finding, Nanos wall) {
-  if (!finding.prediction)
-    return percent(finding.observed, wall) >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
-  const double share = percent(finding.prediction->saving, wall);
+Severity severity_of(const Finding& finding) {
+  const double share = finding.worth_pct();
+  if (!finding.prediction) return share >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
   const bool is_doubtful =
       percent(finding.prediction->saving, finding.prediction->wall) < finding.prediction->unexplained_pct;
   if (share >= 10 && !is_doubtful) return Severity::kHigh;
   return share >= 2 ? Severity::kMedium : Severity::kLow;
 }
 
-void rank(Findings& findings, Nanos wall) {
-  std::erase_if(findings, [&](const Finding& finding) {
+// A projection changes the order and the grades, but hides nothing that the recorded run would list.
+void rank(Findings& findings) {
+  std::erase_if(findings, [](const Finding& finding) {
     const Nanos at_most = finding.prediction ? finding.prediction->saving : finding.observed;
-    return finding.least_saving_pct > 0 && percent(at_most, wall) < finding.least_saving_pct;
+    return finding.least_saving_pct > 0 && std::max(percent(at_most, finding.wall), finding.worth_pct()) < finding.least_saving_pct;
   });
-  for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding, wall));
+  for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding));
   sort_findings(findings);
 }
 
@@ -104,36 +106,49 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
     Finding& finding = report.findings[at];
     if (finding.edits.empty()) return;
     finding.prediction = model.predict(finding.edits);
-    if (!model.fidelity().is_poor() && finding.prediction->rests_on_unexplained_delay())
+    if (!finding.cautious_edits.empty()) {
+      finding.evidence += fmt::format(" It would save {} {}.", format_time(model.predict(finding.cautious_edits).saving),
+                                      finding.cautious_case);
+    }
+    if (!summary.fidelity.is_poor() && finding.prediction->rests_on_unexplained_delay())
       finding.evidence += " " + doubt_about(*finding.prediction);
   });
   drop_swept_up(report.findings, model, threads);
-  rank(report.findings, report.analysis.trace.wall);
+  rank(report.findings);
   for (const Finding& finding : report.findings) add_edits(summary.all_edits, finding);
   summary.combined = model.predict(summary.all_edits);
 }
 
 }  // namespace
 
+std::optional<replay::CriticalPath> Report::recorded_path() const {
+  if (!replay) return std::nullopt;
+  return baseline->cost().taken_out ? baseline->recorded_model().critical_path({}) : replay->path;
+}
+
 Report make_report(const Analysis& analysis, const ReportOptions& options) {
-  Report report{analysis, {}, check_health(analysis)};
-  if (const std::optional<std::string> obstacle = replay::Model::obstacle(analysis)) {
-    report.verdict = judge(analysis);
-    report.findings = run_rules(analysis, report.verdict, nullptr);
+  Report report{analysis, std::make_unique<Baseline>(analysis, options)};
+  const Baseline& baseline = *report.baseline;
+  const Analysis& judged = baseline.analysis();
+  report.health = check_health(judged);
+  if (const std::optional<std::string>& obstacle = baseline.obstacle()) {
+    report.verdict = judge(baseline, std::nullopt);
+    report.findings = run_rules(judged, report.verdict, nullptr, std::nullopt);
     withhold_prices(report.findings, 0, *obstacle);
-    rank(report.findings, analysis.trace.wall);
+    rank(report.findings);
     report.verdict.notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
     return report;
   }
-  const replay::Model model(analysis);
-  report.projection = project(model, options.project_steps);
-  ReplaySummary& summary = report.replay.emplace(ReplaySummary{model.fidelity()});
-  run_together(options.threads, {[&] { summary.path = model.critical_path({}); },
-                                 [&] { summary.device_bound_limit = model.device_bound_limit(); }});
-  report.verdict = judge(analysis, summary.fidelity.replayed - summary.device_bound_limit);
-  report.findings = run_rules(analysis, report.verdict, &summary.path);
-  price(report, model, options.threads);
-  std::ranges::copy(replay_caveats(analysis, model.fidelity()), std::back_inserter(report.verdict.notes));
+  const replay::Model& model = baseline.model();
+  const unsigned threads = analysis.options.threads;
+  report.projection = project(model, options.steps);
+  ReplaySummary& summary = report.replay.emplace(ReplaySummary{baseline.recorded_model().fidelity()});
+  run_together(threads, {[&] { summary.path = model.critical_path({}); },
+                         [&] { report.verdict = judge(baseline, report.projection); },
+                         [&] { summary.device_bound_limit = model.device_bound_limit(); }});
+  report.findings = run_rules(judged, report.verdict, &summary.path, report.projection);
+  price(report, model, threads);
+  std::ranges::copy(replay_caveats(baseline), std::back_inserter(report.verdict.notes));
   return report;
 }
 

@@ -1,6 +1,8 @@
 // Everything that `hotstep report` says about one trace.
 #pragma once
 
+#include <memory>
+
 #include "rules/health.h"
 #include "rules/rule.h"
 #include "rules/whatif.h"
@@ -8,7 +10,7 @@
 namespace hotstep {
 
 struct ReplaySummary {
-  replay::Fidelity fidelity;
+  replay::Fidelity fidelity;  // Of the recorded run. All the rest is of the baseline.
   replay::CriticalPath path;
   replay::Edits all_edits;
   replay::Prediction combined;  // Savings do not add up, so this is one replay with every finding's edits.
@@ -16,17 +18,20 @@ struct ReplaySummary {
 };
 
 struct Report {
-  const Analysis& analysis;
+  const Analysis& analysis;  // The measurements, as recorded.
+  std::unique_ptr<const Baseline> baseline;
   Verdict verdict;
   std::vector<HealthLine> health;
-  Findings findings;                    // By saving; those without one last, by severity.
+  Findings findings;                    // In the order of sort_findings.
   std::optional<ReplaySummary> replay;  // Absent when the trace cannot be replayed.
   std::optional<Projection> projection;
+
+  // For drawing beside the recorded events.
+  [[nodiscard]] std::optional<replay::CriticalPath> recorded_path() const;
 };
 
-struct ReportOptions {
-  unsigned threads = 1;
-  std::int64_t project_steps = 0;
+struct ReportOptions : BaselineOptions {
+  ProjectedSteps steps;
 };
 
 [[nodiscard]] Report make_report(const Analysis& analysis, const ReportOptions& options = {});

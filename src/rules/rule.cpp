@@ -31,9 +31,25 @@ replay::Edits Evidence::edits_for(replay::Edit::Kind kind, const HostSpans& span
   return edits;
 }
 
+std::optional<Nanos> Finding::worth() const {
+  if (!prediction) return std::nullopt;
+  return (projection ? projection->saving_of(*prediction) : std::nullopt).value_or(prediction->saving);
+}
+
+double Finding::worth_pct() const {
+  if (prediction) return percent(*worth(), projection && prediction->split ? projection->wall : wall);
+  return percent(observed, projection && once_a_call ? projection->wall : wall);
+}
+
 void sort_findings(Findings& findings) {
-  std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::tuple(!finding.prediction, finding.prediction ? -finding.prediction->saving : 0, finding.severity,
+  constexpr double kNextToNothingPct = 0.1;
+  const auto tier = [](const Finding& finding) {
+    if (finding.severity <= Severity::kMedium) return 0;
+    if (finding.prediction && finding.worth_pct() < kNextToNothingPct) return 3;
+    return finding.severity == Severity::kLow ? 1 : 2;
+  };
+  std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
+    return std::tuple(tier(finding), !finding.prediction, -finding.worth().value_or(0), finding.severity,
                       -finding.observed);
   });
 }

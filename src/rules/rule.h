@@ -23,7 +23,11 @@ struct Finding {
   std::string fix;
   replay::Edits edits;   // Take the fault out of the run. Empty when no edit can,
   std::string unpriced;  // and then this says why.
+  // Where the price rests on an assumption: the edits for the least favourable case, and that case as a clause.
+  replay::Edits cautious_edits;
+  std::string cautious_case;
   bool by_design = false;
+  bool once_a_call = false;     // With no price to show it: more steps would not add to it.
   bool sweeping = false;        // Its edit removes other causes too, so it is reported only if it adds much to theirs.
   double least_saving_pct = 0;  // A finding that is worth less is not reported.
   // Set by a rule when time is not the measure; otherwise it follows the saving, or the time observed.
@@ -33,7 +37,13 @@ struct Finding {
   std::string_view rule;
   std::optional<replay::Prediction> prediction;
   Nanos wall = 0;                   // Of the run that priced it.
+  std::optional<Projection> projection;
   std::vector<std::int64_t> ranks;  // Those that have it. Its figures are the first one's.
+
+  // Its saving in the run that the user cares about: the projected one, where there is one.
+  [[nodiscard]] std::optional<Nanos> worth() const;
+  // That as a share of the same run, in percent. Without a price, the share of the time observed.
+  [[nodiscard]] double worth_pct() const;
 };
 using Findings = std::vector<Finding>;
 
@@ -72,7 +82,8 @@ struct Rule {
 
 [[nodiscard]] std::span<const Rule* const> all_rules();
 
-// By saving, largest first; those without one last, by severity.
+// First those of high or medium severity, then the low ones, then information, and last those that save next to
+// nothing. Within each, by worth, and then those without a price.
 void sort_findings(Findings& findings);
 
 // The sorted findings of every rule that reads this kind of input.

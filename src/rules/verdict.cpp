@@ -8,11 +8,6 @@
 namespace hotstep {
 namespace {
 
-// Shares of the wall time, in percent.
-constexpr double kIdleOfDeviceBound = 15;
-constexpr double kIdleOfHostBound = 30;
-constexpr double kDominantTransfer = 30;
-
 std::string share_of_run(const Analysis& analysis, Nanos time) {
   return fmt::format("{} of the run ({})", format_percent(percent(time, analysis.trace.wall)), format_time(time));
 }
@@ -23,11 +18,6 @@ Nanos idle_for_host(const Analysis& analysis) {
   if (profiler == nullptr) return analysis.gaps.host;
   return analysis.gaps.host -
          analysis.gaps.host_by_phase[static_cast<std::size_t>(profiler - analysis.phases.list.data())];
-}
-
-Bound by_idle_share(double idle) {
-  if (idle < kIdleOfDeviceBound) return Bound::kDevice;
-  return idle < kIdleOfHostBound ? Bound::kMixed : Bound::kHost;
 }
 
 Verdict without_device_work(const Analysis& analysis) {
@@ -114,12 +104,59 @@ Verdict with_device_work(const Analysis& analysis, Nanos host_cost) {
   return when_device_starves(analysis, bound);
 }
 
+Verdict judge_whole_run(const Baseline& baseline) {
+  const Analysis& analysis = baseline.analysis();
+  if (!analysis.has_device()) return without_device_work(analysis);
+  if (!baseline.obstacle()) return with_device_work(analysis, baseline.model().cost_of_host());
+  const Nanos idle = idle_for_host(analysis);
+  const Nanos doubtful = std::min(idle, baseline.cost().parts.total());
+  const Nanos wall = analysis.trace.wall;
+  if (by_idle_share(percent(idle, wall)) != Bound::kDevice && by_idle_share(percent(idle - doubtful, wall - doubtful)) == Bound::kDevice) {
+    return {Bound::kUnknown, fmt::format("the device is idle for {}, but the profiler's own cost could explain that.",
+                                         share_of_run(analysis, idle))};
+  }
+  return with_device_work(analysis, 0);
+}
+
+// How much of the wait for the host would grow with the steps, and what a call of the projected length comes to.
+std::string over_more_steps(const Analysis& analysis, const Verdict& verdict, const std::optional<Projection>& projection) {
+  const auto calls = static_cast<Nanos>(analysis.loop.calls());
+  const Nanos later_steps = std::ssize(analysis.loop.steps) - calls;
+  if (later_steps == 0 || verdict.step->bound == Bound::kUnknown) return "";
+  const Nanos idle = idle_for_host(analysis);
+  const Nanos per_step = verdict.step->host_idle;
+  const Nanos once = std::max<Nanos>(0, idle - per_step * later_steps);
+  std::string text;
+  if (verdict.step->bound == Bound::kDevice && verdict.bound != Bound::kDevice && 2 * once > idle)
+    text = fmt::format(" Of that wait, {} does not recur with each step.", format_percent(percent(once, idle)));
+  if (!projection) return text;
+  text += fmt::format(" At {}{} a call would take {}", counted(static_cast<std::uint64_t>(projection->steps), "step"),
+                      projection->is_usual ? ", this pipeline's default," : "", format_time(projection->wall));
+  if (!analysis.has_device()) return text + ".";
+  const double waits = static_cast<double>(once) / static_cast<double>(calls) + static_cast<double>(per_step) * static_cast<double>(projection->steps - 1);
+  return text + fmt::format(", and the device would wait for the host for {} of it.",
+                            format_percent(std::min(100.0, percent(waits, projection->wall))));
+}
+
 }  // namespace
 
-Verdict judge(const Analysis& analysis, Nanos host_cost) {
+Bound by_idle_share(double idle) {
+  if (idle < kIdleOfDeviceBound) return Bound::kDevice;
+  return idle < kIdleOfHostBound ? Bound::kMixed : Bound::kHost;
+}
+
+Verdict judge(const Baseline& baseline, const std::optional<Projection>& projection) {
+  const Analysis& analysis = baseline.analysis();
   const Trace& trace = analysis.trace;
-  Verdict verdict = analysis.has_device() ? with_device_work(analysis, host_cost) : without_device_work(analysis);
+  Verdict verdict = judge_whole_run(baseline);
+  verdict.step = judge_steady_step(analysis, verdict.bound);
+  if (verdict.step) verdict.summary += over_more_steps(analysis, verdict, projection);
   std::vector<std::string>& notes = verdict.notes;
+  if (const IntervalSet& pauses = analysis.idle_code().pauses; percent(pauses.length(), trace.wall) >= 1) {
+    notes.push_back(fmt::format("The host stood still {} at changing places, for {}. A busy machine or the garbage "
+                                "collector does that, so no function is blamed.",
+                                counted(pauses.parts().size(), "time"), share_of_run(analysis, pauses.length())));
+  }
   if (verdict.bound != Bound::kUnknown && percent(analysis.gaps.unknown, trace.wall) >= 1) {
     notes.push_back(fmt::format("Device work is missing for {}; that time counts as unknown, not idle.",
                                 share_of_run(analysis, analysis.gaps.unknown)));

@@ -8,17 +8,9 @@
 
 namespace hotstep {
 
-std::optional<Projection> project(const replay::Model& model, std::int64_t steps) {
-  if (steps == 0) return std::nullopt;
-  if (!model.wall_split()) {
-    throw Error("--project-steps needs a loop of at least two steps in the trace; record more, or pass --step-marker");
-  }
-  if (model.wall_split()->per_step > kForever / 1000 / steps)
-    throw Error("--project-steps is too large for steps this long");
-  return Projection{steps, model.wall_split()->for_steps(steps)};
-}
-
-std::vector<std::string> replay_caveats(const Analysis& analysis, const replay::Fidelity& fidelity) {
+std::vector<std::string> replay_caveats(const Baseline& baseline) {
+  const Analysis& analysis = baseline.analysis();
+  const replay::Fidelity& fidelity = baseline.recorded_model().fidelity();
   std::vector<std::string> notes;
   if (fidelity.is_poor()) {
     notes.push_back(
@@ -33,8 +25,12 @@ std::vector<std::string> replay_caveats(const Analysis& analysis, const replay::
     notes.push_back(
         fmt::format("Times are from the light trace, and names from the one with stacks ({} of events match).",
                     format_percent(joined->matched_pct)));
-  } else if (!analysis.trace.frames.empty()) {
-    notes.emplace_back("with_stack slows Python down, so host times and host-side savings are upper bounds.");
+  }
+  const profiler::EventCosts& each = baseline.cost().each;
+  const bool hides_cost_of_stacks = analysis.trace.has_stacks() && !analysis.trace.joined && !each.per_python_call;
+  if (hides_cost_of_stacks || (!each.per_operator && !analysis.trace.operators.empty())) {
+    notes.push_back(fmt::format("The trace cannot show what recording {} cost, so host-side savings are upper bounds.",
+                                hides_cost_of_stacks ? "its stacks" : "an operator"));
   }
   return notes;
 }
@@ -44,23 +40,18 @@ std::string doubt_about(const replay::Prediction& prediction) {
                      format_percent(prediction.unexplained_pct));
 }
 
-WhatIf make_whatif(const Analysis& analysis, const replay::Edits& edits, std::int64_t project_steps) {
-  const std::optional<std::string> obstacle = replay::Model::obstacle(analysis);
+WhatIf make_whatif(const Baseline& baseline, const replay::Edits& edits, ProjectedSteps steps) {
+  const std::optional<std::string>& obstacle = baseline.obstacle();
   if (obstacle && !edits.empty()) throw Error(fmt::format("no saving can be predicted, because {}", *obstacle));
-  const replay::Model model(analysis);
-  WhatIf result{analysis,
-                edits,
-                model.fidelity(),
-                model.predict(edits),
-                model.critical_path(edits),
-                project(model, project_steps)};
+  const replay::Model& model = baseline.model();
+  WhatIf result{baseline, edits, model.predict(edits), model.critical_path(edits), project(model, steps)};
   result.notes = result.prediction.notes;
-  if (!model.fidelity().is_poor() && result.prediction.rests_on_unexplained_delay())
+  if (!baseline.recorded_model().fidelity().is_poor() && result.prediction.rests_on_unexplained_delay())
     result.notes.push_back(doubt_about(result.prediction));
   if (obstacle) result.notes.push_back(fmt::format("No edit can be tried, because {}.", *obstacle));
-  if (!analysis.has_device() && !obstacle)
+  if (!baseline.analysis().has_device() && !obstacle)
     result.notes.emplace_back("No device work was recorded, so this assumes that there was none.");
-  std::ranges::copy(replay_caveats(analysis, model.fidelity()), std::back_inserter(result.notes));
+  std::ranges::copy(replay_caveats(baseline), std::back_inserter(result.notes));
   return result;
 }
 

@@ -14,6 +14,7 @@ from hotstep._capture.errors import CaptureError, CaptureWarning
 from hotstep._capture.labels import Labels
 from hotstep._capture.options import Options
 from hotstep._capture.patches import Patches
+from hotstep._capture.scheduling import SchedulingMeter
 from hotstep._capture.targets import DENOISER_LABELS, PIPELINE_CALL, SCHEDULER_STEP, Annotator, is_pipeline
 
 # Takes a function that exports the trace to a path, its cycle from 1, facts for the manifest, and the device.
@@ -47,6 +48,7 @@ class Session:
         self._cycles = 0
         self._complete = True
         self._driving = False
+        self._scheduling = SchedulingMeter()
         self._profiler: Any = None
 
     @property
@@ -83,6 +85,7 @@ class Session:
             self._device.synchronize()
             with self._in_control():
                 self._profiler.start()
+            self._scheduling.restart()
         except BaseException:
             self._release()
             raise
@@ -100,7 +103,7 @@ class Session:
         if not keep:
             self._sink = None
         try:
-            self._note_steps()
+            self._add_metadata()
             with self._in_control(), self.labels.suspended():
                 self._profiler.stop()
         finally:
@@ -143,10 +146,11 @@ class Session:
     def _is_recording(self) -> bool:
         return bool(self._action_at(self._steps).name.startswith("RECORD"))
 
-    def _note_steps(self) -> None:
+    def _add_metadata(self) -> None:
         """torch labels whatever follows the last step as one more, so the trace says how many were whole."""
         if self._is_recording():
-            self._profiler.add_metadata_json("hotstep", json.dumps({"whole_steps": self._steps_in_trace}))
+            noted = {"whole_steps": self._steps_in_trace, "scheduling": self._scheduling.since_start()}
+            self._profiler.add_metadata_json("hotstep", json.dumps(noted))
 
     def _advance(self) -> None:
         now, then = (self._action_at(step).name for step in (self._steps, self._steps + 1))
@@ -157,10 +161,11 @@ class Session:
         if is_plain:
             self._profiler.step()
         else:
-            self._note_steps()
+            self._add_metadata()
             self._device.synchronize()
             with self._in_control(), self.labels.suspended():
                 self._profiler.step()
+            self._scheduling.restart()
         self._steps += 1
 
     def _save(self, profiler: Any) -> None:

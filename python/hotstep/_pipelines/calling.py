@@ -38,6 +38,11 @@ def call_arguments(set_up: SetUp, pipe: Any) -> dict[str, Any]:
     return arguments | {"num_inference_steps": set_up.num_steps}
 
 
+def usual_steps(pipe: Any) -> int | None:
+    parameter = inspect.signature(pipe.__call__).parameters.get("num_inference_steps")
+    return parameter.default if parameter is not None and isinstance(parameter.default, int) else None
+
+
 def generator(set_up: SetUp, device: str) -> Any:
     """A generator on the host would add a copy of the noise, which the report would then find."""
     return torch.Generator(device if device.startswith(("cuda", "xpu")) else "cpu").manual_seed(set_up.seed)

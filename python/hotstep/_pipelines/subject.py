@@ -39,6 +39,7 @@ class Subject:
         return {
             "class": type(self._pipe).__name__,
             "call": self._arguments,
+            "usual_steps": calling.usual_steps(self._pipe),
             "device": self._device.describe(),
             "versions": loaded_versions(),
         }

@@ -101,6 +101,7 @@ void add_names(Trace& light, const Trace& naming) {
   light.names = kineto::describe_names(light.strings);
   light.joined = {clock->matched_pct(), naming.wall};
   for (Warning warning : naming.warnings) {
+    if (!warning.is_damage()) continue;  // Its times are not used.
     warning.message = "in the trace with stacks, " + warning.message;
     light.warnings.push_back(std::move(warning));
   }

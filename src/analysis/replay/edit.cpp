@@ -10,10 +10,8 @@
 namespace hotstep::replay {
 namespace {
 
-constexpr double kSmallestFactor = 0.001;
-
 bool has_factor(Edit::Kind kind) {
-  return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup || kind == Edit::Kind::kDeviceSpeedupId;
+  return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup || kind == Edit::Kind::kDeviceSpeedupId || kind == Edit::Kind::kPinCopyId;
 }
 
 }  // namespace
@@ -26,6 +24,7 @@ std::string_view flag_of(Edit::Kind kind) {
     case Edit::Kind::kHostSpeedup: return "--host-speedup";
     case Edit::Kind::kDeviceSpeedup: return "--device-speedup";
     case Edit::Kind::kDeviceSpeedupId: return "--device-speedup-id";
+    case Edit::Kind::kPinCopyId: return "--pin-copy-id";
     case Edit::Kind::kGraph: break;
   }
   return "--graph";

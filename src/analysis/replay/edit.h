@@ -9,6 +9,12 @@
 namespace hotstep::replay {
 
 inline constexpr double kRemoved = std::numeric_limits<double>::infinity();
+inline constexpr double kSmallestFactor = 0.001;
+
+// As the text of an edit, these select what has no name in the trace.
+inline constexpr std::string_view kEachStep = "@steps";
+inline constexpr std::string_view kWholeRun = "@run";
+inline constexpr std::string_view kColdStart = "@cold-start";
 
 struct Edit {
   enum class Kind : std::uint8_t {
@@ -18,12 +24,13 @@ struct Edit {
     kHostSpeedup,
     kDeviceSpeedup,
     kDeviceSpeedupId,
+    kPinCopyId,
     kGraph
   };
 
   Kind kind;
-  std::string text;  // Part of a name; or the number of a group of syncs, of idle code or of an operator's rate.
-  double factor = 1;
+  std::string text;  // Part of a name; or the number of a group of syncs or copies, of idle code or of an operator's rate.
+  double factor = 1;  // For pinned copies, their rate in GB/s.
 
   bool operator==(const Edit&) const = default;
 };

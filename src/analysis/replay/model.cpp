@@ -94,8 +94,13 @@ CriticalPath Model::critical_path(const Edits& edits) const {
   return find_critical_path(analysis_, graph_, scenario, Schedule(analysis_.trace, graph_, scenario));
 }
 
-Nanos Model::device_bound_limit() const {
+Nanos Model::cost_of_host() const {
   const Scenario scenario = ideal_host(analysis_);
+  return fidelity_.replayed - Schedule(analysis_.trace, graph_, scenario).wall();
+}
+
+Nanos Model::device_bound_limit() const {
+  const Scenario scenario = device_floor(analysis_);
   return Schedule(analysis_.trace, graph_, scenario).wall();
 }
 

@@ -42,9 +42,12 @@ class Model {
 
   [[nodiscard]] Prediction predict(const Edits& edits) const;
   [[nodiscard]] CriticalPath critical_path(const Edits& edits) const;
+  // What a host that took no time and never waited would save.
+  [[nodiscard]] Nanos cost_of_host() const;
   // The wall time that no change on the host can beat.
   [[nodiscard]] Nanos device_bound_limit() const;
 
+  [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] const Fidelity& fidelity() const { return fidelity_; }
   [[nodiscard]] const std::optional<PerCall>& wall_split() const { return wall_split_; }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/replay/capture.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -13,6 +14,9 @@ namespace hotstep::replay {
 namespace {
 
 constexpr Nanos kGraphLaunchCost = 10 * kMicrosecond;
+// The device starts on a large graph while the host is still submitting the rest.
+constexpr std::size_t kLaunchesSubmittedTogether = 128;
+constexpr double kCopyStartUp = 2 * kMicrosecond;
 constexpr double kSlowestScale = 1000;  // Keeps stacked slow-downs within the range of Nanos.
 
 // Where on each thread an edit applies.
@@ -38,10 +42,12 @@ class Resolver {
     if (edit.kind == Edit::Kind::kDropSyncId)
       return drop_group(index_of(edit, analysis_.syncs.groups.size(), "sync site"));
     if (edit.kind == Edit::Kind::kDropHostId) {
-      const IdleCode& code = analysis_.idle_code[index_of(edit, analysis_.idle_code.size(), "host site")];
-      speed_up_host({{main_, IntervalSet(code.times)}}, 0);
+      const std::vector<IdleCode>& sites = analysis_.idle_code().list;
+      speed_up_host({{main_, IntervalSet(sites[index_of(edit, sites.size(), "host site")].times)}}, 0);
       return;
     }
+    if (edit.kind == Edit::Kind::kPinCopyId)
+      return pin(analysis_.copies[index_of(edit, analysis_.copies.size(), "copy site")], edit.factor);
     if (edit.kind == Edit::Kind::kDeviceSpeedupId) {
       const std::vector<OperatorRate>& rates = analysis_.efficiency.operators;
       for (const DeviceOpId id : rates[index_of(edit, rates.size(), "rated operator")].kernels)
@@ -49,7 +55,7 @@ class Resolver {
       return;
     }
     const NameSet names = NameSet::containing(trace_, edit.text);
-    const HostSpans spans = matching_spans(names);
+    const HostSpans spans = edit.text.starts_with('@') ? selected_by(edit, names) : matching_spans(names);
     const bool names_device_work = std::ranges::any_of(trace_.device_ops, names, &DeviceOp::name);
     if (spans.empty() && names_device_work && edit.kind != Edit::Kind::kDeviceSpeedup) {
       throw Error(fmt::format("{} '{}' matches device work only, and this edit needs a host span", flag_of(edit.kind),
@@ -70,7 +76,7 @@ class Resolver {
       unchanged = "launch no device work";
     } else {
       changed = launch_as_graphs(spans);
-      unchanged = "launch no device work, or do so as a graph already";
+      unchanged = "launch too little in a row that a graph could hold, or do so as a graph already";
     }
     if (changed == 0) {
       scenario_.notes.push_back(
@@ -93,9 +99,9 @@ class Resolver {
       }
       scenario_.pace[thread] = HostPace(changes);
     }
-    if (waits_in_graphs_ > 0) {
-      scenario_.notes.push_back(fmt::format("A graph cannot hold a sync, so this assumes that the {} inside it can go.",
-                                            counted(waits_in_graphs_, "sync")));
+    if (syncs_between_graphs_ > 0) {
+      scenario_.notes.push_back(fmt::format("A graph cannot hold a sync, so the launches are split at {}. --drop-sync takes one out.",
+                                            counted(syncs_between_graphs_, "sync")));
     }
     return std::move(scenario_);
   }
@@ -114,6 +120,15 @@ class Resolver {
       if (names(call.name)) spans.push_back({{call.start, std::max(call.end, call.start + 1)}, call.thread, call.name});
     }
     return outermost(std::move(spans));
+  }
+
+  [[nodiscard]] HostSpans selected_by(const Edit& edit, const NameSet& names) const {
+    if (edit.text == kColdStart) return analysis_.start_up.all();
+    if (edit.text == kWholeRun && known(main_)) return {{{0, trace_.wall}, main_}};
+    if (edit.text != kEachStep) return matching_spans(names);
+    HostSpans steps;
+    for (const Iteration& step : analysis_.loop.steps) steps.push_back({step, analysis_.loop.thread});
+    return steps;
   }
 
   [[nodiscard]] Cover cover_of(const HostSpans& spans) const {
@@ -184,34 +199,49 @@ class Resolver {
     return changed;
   }
 
-  // The host's work from a span's first launch to its last becomes one launch. What comes before and after stays.
+  // The host's work from a capture's first launch to its last becomes one launch. What comes before and after stays.
   std::size_t launch_as_graphs(const HostSpans& spans) {
+    const Captures captures = find_captures(analysis_, graph_, spans);
+    syncs_between_graphs_ += captures.syncs_between;
     HostSpans captured;
-    for (const HostSpan& span : spans) {
-      const auto is_inside = [&](ThreadId thread) {
-        return thread == span.thread || (span.thread == main_ && graph_.serves_main[thread] != 0);
-      };
-      std::vector<CallId> launches;
-      Nanos nodes = 0;
-      for (const CallId id : trace_.calls_starting_in(span)) {
-        if (!known(trace_.calls[id].first_op) || !is_inside(trace_.calls[id].thread)) continue;
-        launches.push_back(id);
-        nodes += std::ssize(analysis_.submissions.launched_by(id));
+    for (const auto& [launches, time] : captures.list) {
+      std::vector<HostEdge> costs;
+      Nanos total = 0;
+      for (std::size_t first = 0; first < launches.size(); first += kLaunchesSubmittedTogether) {
+        Nanos cost = first == 0 ? kGraphLaunchCost : 0;
+        for (std::size_t at = first; at < std::min(launches.size(), first + kLaunchesSubmittedTogether); ++at)
+          cost += std::ssize(analysis_.submissions.launched_by(launches[at])) * graph_.latencies.graph_cost_per_node;
+        costs.push_back({trace_.calls[launches[first]].start, 1, true, cost});
+        total += cost;
       }
-      if (launches.size() < 2 || scenario_.has(launches.front(), Scenario::kInGraph)) continue;
+      if (total >= time.length() || scenario_.has(launches.front(), Scenario::kInGraph)) continue;
       for (const CallId id : launches) mark(id, Scenario::kInGraph);
-      const Call& first = trace_.calls[launches.front()];
-      captured.push_back({{first.start, std::max(first.start + 1, trace_.calls[launches.back()].end)}, span.thread});
-      std::vector<HostEdge>& edges = host_edges_[first.thread];
-      edges.push_back({first.start, 1, true, kGraphLaunchCost + nodes * graph_.latencies.graph_cost_per_node});
-      edges.push_back({first.start, 1, false});
+      captured.push_back(time);
+      for (std::size_t part = 0; part < costs.size(); ++part) {
+        std::vector<HostEdge>& edges = host_edges_[trace_.calls[launches[part * kLaunchesSubmittedTogether]].thread];
+        edges.insert(edges.end(), {costs[part], {costs[part].time, 1, false}});
+      }
     }
-    const Cover cover = cover_of(outermost(captured));
-    speed_up_host(cover, 0);
-    drop_waits(cover);
-    waits_in_graphs_ += static_cast<std::size_t>(std::ranges::count_if(
-        analysis_.syncs.list, [&](const Sync& sync) { return holds(cover, trace_.calls[sync.first_call]); }));
+    speed_up_host(cover_of(outermost(captured)), 0);
     return captured.size();
+  }
+
+  // The host no longer stages the data. It need not wait for an upload either, but it does for what it reads back.
+  void pin(const CopyGroup& copies, double gigabytes_per_second) {
+    std::map<ThreadId, std::vector<Interval>> staged;
+    for (const DeviceOpId id : copies.pageable) {
+      const DeviceOp& op = trace_.device_ops[id];
+      const Call& call = trace_.calls[op.launch];
+      const double pinned = kCopyStartUp + static_cast<double>(op.bytes) / gigabytes_per_second;
+      if (op.bytes > 0 && pinned < static_cast<double>(op.duration()))
+        scale_device_op(id, pinned / static_cast<double>(op.duration()));
+      staged[call.thread].push_back({call.start + analysis_.launches.typical_cost, call.end});
+      if (op.direction != CopyDirection::kToDevice) continue;
+      mark(op.launch, Scenario::kNoWait);
+      const auto sync = std::ranges::lower_bound(analysis_.syncs.list, op.launch, {}, &Sync::first_call);
+      if (sync != analysis_.syncs.list.end() && sync->first_call == op.launch) mark(sync->last_call, Scenario::kNoWait);
+    }
+    for (auto& [thread, times] : staged) speed_up_host({{thread, IntervalSet(std::move(times))}}, 0);
   }
 
   const Analysis& analysis_;
@@ -220,7 +250,7 @@ class Resolver {
   ThreadId main_;
   Scenario scenario_;
   std::map<ThreadId, std::vector<HostEdge>> host_edges_;
-  std::size_t waits_in_graphs_ = 0;
+  std::size_t syncs_between_graphs_ = 0;
 };
 
 }  // namespace
@@ -256,6 +286,13 @@ Scenario ideal_host(const Analysis& analysis) {
   Scenario scenario;
   scenario.pace.assign(analysis.trace.threads.size(), HostPace({{0, 0, 0}}));
   scenario.unblocked.assign(analysis.trace.calls.size(), Scenario::kNoWait);
+  return scenario;
+}
+
+Scenario device_floor(const Analysis& analysis) {
+  Scenario scenario = ideal_host(analysis);
+  scenario.no_delays = true;
+  for (const DeviceOp& op : analysis.trace.device_ops) scenario.device_scale.push_back(op.pageable ? 0 : 1);
   return scenario;
 }
 

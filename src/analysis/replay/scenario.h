@@ -36,6 +36,8 @@ struct Scenario {
   Column<ThreadId, HostPace> pace;
   Column<DeviceOpId, float> device_scale;  // Empty when every operation keeps its duration.
   Column<CallId, std::uint8_t> unblocked;  // kNoWait and kInGraph; empty when no call is changed.
+  Column<NodeId, Nanos> less_work;         // Taken off the host work before each node; empty when none is.
+  bool no_delays = false;                  // Nothing but durations and the order of work counts.
   std::vector<std::string> notes;          // Where an edit does less, or more, than a user may expect.
 
   static constexpr std::uint8_t kNoWait = 1;
@@ -54,5 +56,7 @@ struct Scenario {
 
 // A host that takes no time and never waits, which leaves the device as the only limit.
 [[nodiscard]] Scenario ideal_host(const Analysis& analysis);
+// The same with no delay between operations, and no time for copies that pinning would speed up.
+[[nodiscard]] Scenario device_floor(const Analysis& analysis);
 
 }  // namespace hotstep::replay

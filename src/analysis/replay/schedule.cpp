@@ -3,6 +3,9 @@
 namespace hotstep::replay {
 namespace {
 
+// Between the nodes of real CUDA graphs it is 0.3 to 0.7 us, and between queued launches 1 to 1.6.
+constexpr Nanos kGapInGraph = 400;
+
 Nanos scaled(Nanos time, double scale) {
   return scale == 1 ? time : static_cast<Nanos>(static_cast<double>(time) * scale);
 }
@@ -13,7 +16,8 @@ Schedule::Schedule(const Trace& trace, const Graph& graph, const Scenario& scena
     : trace_(trace), graph_(graph), scenario_(scenario) {
   ends_.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    ends_.push_back(std::min(kForever, cause_of(node).ready + node.unexplained + duration_of(node)));
+    const Nanos delay = scenario.no_delays ? 0 : node.unexplained;
+    ends_.push_back(std::min(kForever, cause_of(node).ready + delay + duration_of(node)));
   }
 }
 
@@ -21,11 +25,17 @@ Nanos Schedule::duration_of(const Node& node) const {
   return known(node.op) ? scaled(trace_.device_ops[node.op].duration(), scenario_.scale_of(node.op)) : 0;
 }
 
+Nanos Schedule::work_of(const Node& node) const {
+  if (!known(node.thread)) return 0;
+  const Nanos less = scenario_.less_work.empty() ? 0 : scenario_.less_work[id_at<NodeId>(static_cast<std::size_t>(&node - graph_.nodes.data()))];
+  return scenario_.pace[node.thread].duration_of(node.work) - less;
+}
+
 Schedule::Cause Schedule::cause_of(const Node& node) const {
-  Cause cause{end_of(node.previous) + (known(node.thread) ? scenario_.pace[node.thread].duration_of(node.work) : 0)};
+  Cause cause{end_of(node.previous) + work_of(node)};
   for (const Edge& edge : graph_.edges_to(node)) {
     if (is_cut(node, edge)) continue;
-    if (const Nanos time = arrival(edge); time > cause.ready) cause = {time, &edge};
+    if (const Nanos time = arrival(node, edge); time > cause.ready) cause = {time, &edge};
   }
   return cause;
 }
@@ -35,9 +45,12 @@ inline bool Schedule::is_cut(const Node& node, const Edge& edge) const {
          (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph));
 }
 
-inline Nanos Schedule::arrival(const Edge& edge) const {
-  if (edge.kind != EdgeKind::kOverlap) return ends_[edge.from] + edge.delay;
-  return ends_[edge.from] - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
+inline Nanos Schedule::arrival(const Node& node, const Edge& edge) const {
+  if (edge.kind == EdgeKind::kOverlap)
+    return ends_[edge.from] - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
+  if (scenario_.no_delays) return ends_[edge.from];
+  const bool in_graph = edge.kind == EdgeKind::kStream && scenario_.has(trace_.device_ops[node.op].launch, Scenario::kInGraph);
+  return ends_[edge.from] + (in_graph ? std::min(edge.delay, kGapInGraph) : edge.delay);
 }
 
 }  // namespace hotstep::replay

@@ -18,12 +18,14 @@ class Schedule {
 
   [[nodiscard]] Cause cause_of(const Node& node) const;
   [[nodiscard]] Nanos duration_of(const Node& node) const;
+  // The host work since the node's previous one.
+  [[nodiscard]] Nanos work_of(const Node& node) const;
   [[nodiscard]] Nanos end_of(NodeId node) const { return known(node) ? ends_[node] : 0; }
   [[nodiscard]] Nanos wall() const { return ends_.back(); }
 
  private:
   [[nodiscard]] bool is_cut(const Node& node, const Edge& edge) const;
-  [[nodiscard]] Nanos arrival(const Edge& edge) const;
+  [[nodiscard]] Nanos arrival(const Node& node, const Edge& edge) const;
 
   const Trace& trace_;
   const Graph& graph_;

@@ -1,10 +1,13 @@
 #include "import/kineto/assemble.h"
 
+#include <fmt/format.h>
+
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "base/threads.h"
+#include "base/units.h"
 #include "import/json/scalars.h"
 #include "import/kineto/event_log.h"
 #include "import/kineto/link.h"
@@ -71,6 +74,28 @@ void take_memory(StagedRows& rows, Trace& trace) {
   }
 }
 
+// These events name no thread. Each lies in the call that caused it, or just before that.
+void take_overheads(const StagedRows& rows, Trace& trace) {
+  for (const OverlayRow& overlay : rows.overlays) {
+    if (overlay.kind != LoggedKind::kOverhead || overlay.hides || trace.calls.empty()) continue;
+    const std::optional<DriverOverhead::Kind> kind = kind_of_overhead(rows.strings[overlay.name]);
+    const Interval time = clip({overlay.start - rows.origin, overlay.end - rows.origin}, {0, trace.wall});
+    if (!kind || time.length() == 0) continue;
+    auto call = std::ranges::upper_bound(trace.calls, time.start, {}, &Call::start);
+    if (call == trace.calls.end() || (call != trace.calls.begin() && call[-1].end >= time.end)) --call;
+    trace.overheads.push_back({time, *kind, overlay.name, call->thread});
+  }
+  std::ranges::stable_sort(trace.overheads, {}, &DriverOverhead::start);
+}
+
+Warning busy_machine(const Scheduling& thread) {
+  return {std::string(kBusyMachine),
+          fmt::format("the machine was busy: the recorded thread waited for a core for {} of {}, and ran for {}, with {}. "
+                      "Host times are too long. Record again with less load, or fewer threads and workers.",
+                      format_time(thread.waiting_for_core), format_time(thread.wall), format_time(thread.running),
+                      counted(static_cast<std::uint64_t>(thread.involuntary_switches), "involuntary switch"))};
+}
+
 }  // namespace
 
 Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const ReadOptions& options) {
@@ -81,6 +106,7 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const 
   trace.world_size = metadata.world_size;
   trace.vendor = metadata.vendor;
   trace.whole_profiler_steps = metadata.whole_profiler_steps;
+  trace.scheduling = metadata.scheduling;
   trace.cut_short = cut_short;
   for (const StringId lane : rows.lanes.ids()) {
     const auto id = static_cast<LaneId>(lane);
@@ -104,11 +130,13 @@ Trace assemble(StagedRows rows, const Metadata& metadata, bool cut_short, const 
        [&] { trace.annotations = build_span_table(rows.annotations, lanes, host_end, OpenSpan::kEndsWithParent); },
        [&] { take_memory(rows, trace); }});
   for (const DeviceOp& op : trace.device_ops) trace.wall = std::max(trace.wall, op.end);
+  take_overheads(rows, trace);
 
   trace.strings = std::move(rows.strings);
   trace.names = describe_names(trace.strings);
   mark_lost_work(trace, rows.faults);
   trace.warnings = rows.faults.warnings();
+  if (trace.scheduling && trace.scheduling->was_busy()) trace.warnings.push_back(busy_machine(*trace.scheduling));
   return trace;
 }
 

@@ -1,5 +1,7 @@
 #include "import/kineto/metadata.h"
 
+#include <cmath>
+
 #include "import/json/mend.h"
 #include "import/json/walk.h"
 #include "import/kineto/boundaries.h"
@@ -14,6 +16,13 @@ bool is_sound_trailer(std::string_view text) {
   const std::string root = R"({"":0)" + std::string(trim(text));
   const json::Scanned scanned = json::scan_value(root, 0);
   return scanned.sound() && scanned.end == root.size();
+}
+
+std::optional<Scheduling> read_scheduling(std::string_view object) {
+  const auto time = [&](std::string_view key) { return from_seconds(json::to_number(member(object, key)).value_or(NAN)); };
+  const std::optional<std::int64_t> switches = json::to_integer(member(object, "involuntary_switches"));
+  if (!(time("wall_s") > 0 && time("cpu_s") >= 0 && time("waiting_s") >= 0 && switches >= 0)) return std::nullopt;
+  return Scheduling{*time("wall_s"), *time("cpu_s"), *time("waiting_s"), *switches};
 }
 
 void read_members(std::string_view members, std::uint64_t offset, Metadata& metadata, FaultLog& faults) {
@@ -40,6 +49,7 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
     } else if (key == "hotstep") {
       if (const auto steps = json::to_integer(member(value, "whole_steps")))
         metadata.whole_profiler_steps = static_cast<std::size_t>(*steps);
+      metadata.scheduling = read_scheduling(member(value, "scheduling"));
     } else if (key == "baseTimeNanoseconds") {
       metadata.base_time = std::clamp<Nanos>(json::to_integer(value).value_or(0), 0, kForever);
     } else if (key == "profile_memory") {

@@ -17,6 +17,7 @@ struct Metadata {
   std::optional<std::int64_t> rank;
   std::optional<std::int64_t> world_size;
   std::optional<std::size_t> whole_profiler_steps;
+  std::optional<Scheduling> scheduling;
   Vendor vendor = Vendor::kUnknown;
   Nanos base_time = 0;
   bool profiled_memory = false;

@@ -42,6 +42,14 @@ bool is_editable(std::string_view file) {
   return !path.ends_with(".py") || !is_listed(kStandardModules, std::string_view(path).substr(0, path.size() - 3));
 }
 
+// Inductor names a module by a hash, in a cache folder that the user may have chosen.
+bool is_generated(std::string_view file) {
+  constexpr std::size_t kHashLength = 52;
+  const std::string_view name = file_name(file);
+  const bool is_hash = name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength;
+  return is_hash || contains_any(file, {"torchinductor_", "<eval_with_key>"}) || file == "<string>";
+}
+
 // "path.py(12): function"
 bool read_function(std::string_view name, NameInfo& info) {
   const std::size_t close = name.rfind("): ");
@@ -54,7 +62,8 @@ bool read_function(std::string_view name, NameInfo& info) {
   info.file = name.substr(0, open);
   info.function = name.substr(close + 3);
   info.line = static_cast<std::uint32_t>(std::max(line, 0));
-  info.editable = is_editable(info.file);
+  info.generated = is_generated(info.file) && info.function != "<module>";
+  info.editable = !info.generated && is_editable(info.file);
   return true;
 }
 

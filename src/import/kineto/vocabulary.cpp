@@ -51,6 +51,14 @@ Category categorize(std::string_view category, std::string_view name, std::strin
   return categorize_rare(category, name, pid);
 }
 
+std::optional<DriverOverhead::Kind> kind_of_overhead(std::string_view name) {
+  if (is_any(name, {"Activity Buffer Request", "Buffer Flush", "Instrumentation", "Resource"}))
+    return DriverOverhead::Kind::kProfiler;
+  if (is_any(name, {"Lazy Function Loading", "Runtime Triggered Module Loading", "Driver Compiler"}))
+    return DriverOverhead::Kind::kModuleLoading;
+  return std::nullopt;
+}
+
 CallRole role_of_call(std::string_view name) {
   const auto has = [&](Words parts) { return contains_any(name, parts); };
   if (has({"GraphLaunch"})) return CallRole::kGraphLaunch;

@@ -30,6 +30,8 @@ enum class Category : std::uint8_t {
 
 [[nodiscard]] Category categorize(std::string_view category, std::string_view name, std::string_view pid);
 
+// Absent for an `overhead` event that is neither the profiler's work nor a cold start.
+[[nodiscard]] std::optional<DriverOverhead::Kind> kind_of_overhead(std::string_view name);
 [[nodiscard]] CallRole role_of_call(std::string_view name);
 [[nodiscard]] Vendor vendor_of_call(std::string_view name);
 [[nodiscard]] CopyDirection direction_of_copy(std::string_view name);

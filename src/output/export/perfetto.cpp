@@ -92,15 +92,15 @@ class PerfettoWriter {
     name("thread_name", kOwnProcess, ++track, "steps");
     for (std::size_t at = 0; at < analysis_.loop.steps.size(); ++at)
       mark(fmt::format("step {}", at), analysis_.loop.steps[at]);
-    if (report_.replay) {
+    if (const std::optional<replay::CriticalPath> path = report_.recorded_path()) {
       name("thread_name", kOwnProcess, ++track, "critical path");
-      for (const replay::PathStretch& stretch : report_.replay->path.stretches) mark(name_of(stretch.kind), stretch);
+      for (const replay::PathStretch& stretch : path->stretches) mark(name_of(stretch.kind), stretch);
     }
     std::size_t number = 0;
     for (const Finding& finding :
          std::span(report_.findings).first(std::min<std::size_t>(report_.findings.size(), 20))) {
       name("thread_name", kOwnProcess, ++track, fmt::format("finding {}: {}", ++number, finding.rule));
-      mark(finding.title, example_of(analysis_, finding), &finding);
+      mark(finding.title, example_of(*report_.baseline, finding), &finding);
     }
   }
 

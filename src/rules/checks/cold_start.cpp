@@ -6,20 +6,34 @@
 namespace hotstep::rules {
 namespace {
 
+std::string describe_start_up(const Trace& trace, const StartUp& start_up) {
+  std::string text;
+  if (const HostSpans& loads = start_up.module_loads; !loads.empty()) {
+    text = fmt::format("The driver loads kernel code on first use: {}, {} in all.", counted(loads.size(), "lazy module load"),
+                       format_time(time_of(loads).length()));
+  }
+  if (const HostSpans& calls = start_up.slow_calls; !calls.empty()) {
+    const HostSpan& longest = *std::ranges::max_element(calls, {}, &HostSpan::length);
+    text += fmt::format("{}{} of over 20 ms, {} in all; the longest is {} ({}).", text.empty() ? "" : " ",
+                        counted(calls.size(), "runtime call"), format_time(time_of(calls).length()),
+                        trace.text(longest.name), format_time(longest.length()));
+  }
+  return text;
+}
+
 Findings find_cold_start(const Evidence& evidence) {
-  const HostSpans& calls = evidence.analysis.start_up;
-  const Nanos time = time_of(calls).length();
+  const HostSpans spans = evidence.analysis.start_up.all();
+  const Nanos time = time_of(spans).length();
   if (evidence.share(time) < 2) return {};
-  const HostSpan& longest = *std::ranges::max_element(calls, {}, &HostSpan::length);
+  const HostSpan& longest = *std::ranges::max_element(spans, {}, &HostSpan::length);
   return {{
       .title = "The driver or a library starts up inside the recording",
       .place = evidence.analysis.locator.place_at(longest.thread, longest.start),
       .observed = time,
-      .evidence =
-          fmt::format("{} of over 20 ms, {} in all; the longest is {} ({}).", counted(calls.size(), "runtime call"),
-                      format_time(time), evidence.trace.text(longest.name), format_time(longest.length())),
+      .evidence = describe_start_up(evidence.trace, evidence.analysis.start_up),
       .fix = "Warm up with the same shapes before recording, timing or serving.",
-      .edits = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, calls),
+      .edits = {{replay::Edit::Kind::kHostSpeedup, std::string(replay::kColdStart), replay::kRemoved}},
+      .once_a_call = true,
       .least_saving_pct = 1,
   }};
 }
@@ -29,11 +43,11 @@ Findings find_cold_start(const Evidence& evidence) {
 const Rule kColdStart{
     .id = "cold-start",
     .what =
-        "Before the second step, runtime calls that wait for no device work take over 20 ms each, and 2% of the run "
-        "together.",
+        "Lazy module loading, and runtime calls before the second step that wait for no device work and take over "
+        "20 ms each, come to 2% of the run together.",
     .why = "Creating a context and loading kernels happen once in a process, and hide the steady state.",
     .fix = "Warm up first. The saving is for a run that is already warm; the process still pays this once.",
-    .silent = "Long waits, copies and graph launches, and the compiler's own calls.",
+    .silent = "Long waits, copies and graph launches, the compiler's own calls, and the profiler's buffers.",
     .find = find_cold_start,
 };
 

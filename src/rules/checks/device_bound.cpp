@@ -27,7 +27,9 @@ std::string_view fix_for(std::string_view kernel, bool compiled) {
 }
 
 Findings find_device_bound(const Evidence& evidence) {
-  if (evidence.verdict.bound != Bound::kDevice) return {};
+  const std::optional<StepVerdict>& step = evidence.verdict.step;
+  const bool in_whole_run = evidence.verdict.bound == Bound::kDevice;
+  if (!in_whole_run && !(step && step->bound == Bound::kDevice && evidence.analysis.loop.steps.size() > 1)) return {};
   const Analysis& analysis = evidence.analysis;
   const KernelTotal* top = nullptr;
   std::string list;
@@ -44,7 +46,7 @@ Findings find_device_bound(const Evidence& evidence) {
   if (top == nullptr) return {};
   const Workload all = analysis.meter.in({0, evidence.trace.wall});
   return {{
-      .title = "The device sets the pace",
+      .title = in_whole_run ? "The device sets the pace" : "The device sets the pace of each step",
       .place = top->origin.place,
       .observed = time,
       .evidence = fmt::format("The kernels to work on: {}.", list),
@@ -58,7 +60,7 @@ Findings find_device_bound(const Evidence& evidence) {
 
 const Rule kDeviceBound{
     .id = "device-bound",
-    .what = "The device waits for the host for under 15% of the run. The finding names the kernels with the most time.",
+    .what = "The device waits for the host for under 15% of the run, or of a steady step. The finding names the kernels with the most time.",
     .why = "This is no fault, but it means that changes on the host gain little.",
     .fix =
         "Make the leading kernels faster or fewer. `hotstep whatif --device-speedup TEXT=F` says what that would gain.",

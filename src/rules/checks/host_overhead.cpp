@@ -84,7 +84,7 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
   };
   // One short stretch alone may be no more than the thread losing its core.
   if (code.names.empty())
-    return evidence.share(code.time) > (code.times.size() > 1 ? 1 : 5) &&
+    return evidence.share(code.time) > (code.calls > 1 ? 1 : 5) &&
            std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
@@ -92,7 +92,7 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
   const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
   if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
   return code.time >=
-         static_cast<Nanos>(code.times.size()) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
+         static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
 }
 
 Finding describe_code(const Evidence& evidence, const IdleCode& code) {
@@ -106,7 +106,7 @@ Finding describe_code(const Evidence& evidence, const IdleCode& code) {
       .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
-      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.times.size(), "call"), format_time(code.time),
+      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.calls, "call"), format_time(code.time),
                               evidence.analysis.has_device() ? "launch" : lacking_on_host),
       .fix = std::string(insight.fix),
   };
@@ -124,7 +124,7 @@ Finding describe_own_work(const Evidence& evidence, const IdleCode& code) {
       .place = code.place,
       .observed = code.time,
       .evidence =
-          fmt::format("{} of 2 ms or more, {} in all.", counted(code.times.size(), "stretch"), format_time(code.time)),
+          fmt::format("{} of 2 ms or more, {} in all.", counted(code.calls, "stretch"), format_time(code.time)),
       .fix = evidence.trace.frames.empty()
                  ? "Record with with_stack=True to see what runs there. Then do it once, or on another thread."
                  : std::string(Insight{}.fix),
@@ -144,12 +144,12 @@ replay::Edits edits_for(const Evidence& evidence, const IdleCode& code) {
     });
   });
   if (!by_name.empty() && time_of(find_spans(trace, selected)).length() - code.time <= code.time / 100) return by_name;
-  return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.idle_code.data() + 1)}};
+  return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.idle_code().list.data() + 1)}};
 }
 
 Findings find_host_overhead(const Evidence& evidence) {
   Findings findings;
-  for (const IdleCode& code : evidence.analysis.idle_code) {
+  for (const IdleCode& code : evidence.analysis.idle_code().list) {
     if (findings.size() == kMostFindings || !is_reported(evidence, code)) continue;
     findings.push_back(code.names.empty() ? describe_own_work(evidence, code) : describe_code(evidence, code));
     findings.back().edits = edits_for(evidence, code);
@@ -173,7 +173,7 @@ const Rule kHostOverhead{
     .fix =
         "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
         "of it.",
-    .silent = "Short work between launches, waits, threads that only sleep, and the profiler's own frames.",
+    .silent = "Short work between launches, waits, threads that only sleep, the profiler's own cost, and rare long pauses at changing places.",
     .find = find_host_overhead,
 };
 

@@ -18,7 +18,7 @@ constexpr std::size_t kMostCandidates = 4;
 struct Candidate {
   std::string name;
   HostSpans spans;
-  bool named_by_spans = true;
+  std::string_view selector;  // For an edit, where the spans have no name.
 };
 
 std::vector<Candidate> longest_by_name(const Trace& trace, const HostSpans& spans) {
@@ -55,7 +55,11 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
   const Workload all = analysis.meter.in({0, trace.wall});
   if (!labels.empty() && 2 * all.compiled_kernels < all.kernels) return longest_by_name(trace, labels);
   if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
-  return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, false}};
+  if (analysis.steps.typical.load.ops < kFewestLaunches)
+    return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, replay::kWholeRun}};
+  HostSpans steps;
+  for (const Iteration& step : analysis.loop.steps) steps.push_back({step, analysis.loop.thread});
+  return {{"each step", std::move(steps), replay::kEachStep}};
 }
 
 std::string fix_for(const Candidate& candidate, const Workload& load, std::size_t syncs) {
@@ -72,7 +76,21 @@ std::string fix_for(const Candidate& candidate, const Workload& load, std::size_
     fix = "It runs eagerly. Use torch.compile with mode=\"reduce-overhead\", which adds CUDA graphs.";
     if (candidate.name == "prompt encoding") fix += " For a prompt that repeats, pass prompt_embeds.";
   }
-  return syncs == 0 ? fix : fmt::format("{} First remove the {} inside it.", fix, counted(syncs, "sync"));
+  return syncs == 0 ? fix : fmt::format("{} First remove the {} inside it, which a graph cannot hold.", fix, counted(syncs, "sync"));
+}
+
+// From the first launch of each span to its last, which is all that a graph would replace.
+IntervalSet launching_in(const Trace& trace, const HostSpans& spans) {
+  std::vector<Interval> times;
+  for (const HostSpan& span : spans) {
+    Interval time{kForever, 0};
+    for (const CallId id : trace.calls_starting_in(span)) {
+      const Call& call = trace.calls[id];
+      if (known(call.first_op) && trace.device_ops[call.first_op].is_kernel()) time = {std::min(time.start, call.start), call.end};
+    }
+    times.push_back(time);
+  }
+  return IntervalSet(std::move(times));
 }
 
 std::optional<Finding> examine(const Evidence& evidence, const Candidate& candidate) {
@@ -80,10 +98,11 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
   Workload load;
   Nanos starved = 0;
   std::size_t gaps = 0;
+  const IntervalSet loading = time_of(analysis.landmarks.data_loading);
   for (const HostSpan& span : candidate.spans) {
     load += analysis.meter.in(span);
     for (const Interval& gap : analysis.gaps.host_idle.touching(span)) {
-      if (gap.length() > kLongestLaunchGap) continue;
+      if (gap.length() > kLongestLaunchGap || !loading.touching(gap).empty()) continue;
       starved += clip(gap, span).length();
       ++gaps;
     }
@@ -95,6 +114,7 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
 
   const IntervalSet inside = time_of(candidate.spans);
   if (3 * starved < analysis.gaps.host_idle.overlap(inside)) return std::nullopt;
+  const IntervalSet launching = launching_in(evidence.trace, candidate.spans);
   // No graph can hold a wait that is there by design.
   for (const Sync& sync : analysis.syncs.list) {
     const auto needs_it = [&](const Finding& other) {
@@ -103,7 +123,7 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
     if (inside.holds(sync.time.start) && std::ranges::any_of(evidence.earlier, needs_it)) return std::nullopt;
   }
   const auto syncs = static_cast<std::size_t>(
-      std::ranges::count_if(analysis.syncs.list, [&](const Sync& sync) { return inside.holds(sync.time.start); }));
+      std::ranges::count_if(analysis.syncs.list, [&](const Sync& sync) { return launching.holds(sync.time.start); }));
   const auto ops = static_cast<Nanos>(load.ops);
   const HostSpan& first = candidate.spans.front();
   Finding finding{
@@ -114,14 +134,11 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
                               counted(load.ops, "operation"), format_time((load.host - load.waiting) / ops),
                               format_time(load.device / ops), format_time(starved)),
       .fix = fix_for(candidate, load, syncs),
+      .edits = {{replay::Edit::Kind::kGraph, std::string(candidate.selector)}},
       .sweeping = true,
+      .least_saving_pct = 1,
   };
-  if (candidate.named_by_spans) {
-    finding.edits = evidence.edits_for(replay::Edit::Kind::kGraph, candidate.spans);
-    finding.least_saving_pct = 1;
-  } else {
-    finding.unpriced = "no span holds the launches; put a record_function around the model";
-  }
+  if (candidate.selector.empty()) finding.edits = evidence.edits_for(replay::Edit::Kind::kGraph, candidate.spans);
   return finding;
 }
 
@@ -145,9 +162,7 @@ const Rule kLaunchBound{
         "add up to 2% of the run or more.",
     .why = "The host sets the pace, so faster kernels or a faster device gain nothing.",
     .fix =
-        "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as one "
-        "graph; "
-        "fusion can add to it. Graphs need fixed shapes and no sync.",
+        "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as graphs; fusion can add to it. Graphs need fixed shapes. Syncs, data loading and other work that they cannot hold stay as they are.",
     .silent = "Many kernels that keep the device busy, and gaps that a sync, offloading or one function explains.",
     .find = find_launch_bound,
 };

@@ -31,6 +31,7 @@ Findings find_slow_first_step(const Evidence& evidence) {
              "fills "
              "the allocator's cache.",
       .unpriced = "a warm-up moves this time rather than removes it",
+      .once_a_call = true,
   }};
 }
 

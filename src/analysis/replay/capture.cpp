@@ -1,0 +1,95 @@
+#include "analysis/replay/capture.h"
+
+namespace hotstep::replay {
+namespace {
+
+// A graph skips the Python of the model that it holds, so there only a stretch with a cause of its own is left out.
+// Between the launches of a whole step or run lies the rest of the user's program.
+constexpr Nanos kLongestPauseInModel = 2 * kMillisecond;
+constexpr Nanos kLongestPauseInStep = 500 * kMicrosecond;
+// An operator that launches nothing for this long computes on the host. A view takes microseconds.
+constexpr Nanos kShortestHostOperator = 200 * kMicrosecond;
+
+class CaptureFinder {
+ public:
+  CaptureFinder(const Analysis& analysis, const Graph& graph)
+      : analysis_(analysis), trace_(analysis.trace), graph_(graph) {
+    const Landmarks& marks = analysis.landmarks;
+    const HostSpans start_up = analysis.start_up.all();
+    std::vector<Interval> times(trace_.overheads.begin(), trace_.overheads.end());
+    for (const HostSpans* spans : {&marks.data_loading, &marks.compilation, &marks.host_collectives, &marks.profiler, &start_up})
+      times.insert(times.end(), spans->begin(), spans->end());
+    for (const Wait& wait : analysis.waits.list) {
+      const Call& call = trace_.calls[wait.call];
+      times.push_back({call.start, call.end + 1});
+    }
+    host_must_act_ = IntervalSet(std::move(times));
+  }
+
+  void add(const HostSpan& span, Captures& captures) const {
+    const bool is_step = !known(span.name) || is_machinery_label(trace_.text(span.name));
+    const bool is_model = !is_step || trace_.text(span.name).starts_with("## Call CompiledFxGraph");
+    Capture open;
+    Interval launching{kForever, 0};
+    const auto close = [&] {
+      if (open.launches.size() > 1) captures.list.push_back(open);
+      open.launches.clear();
+    };
+    for (const CallId id : trace_.calls_starting_in(span)) {
+      const Call& call = trace_.calls[id];
+      if (!known(call.first_op) || !works_for(call.thread, span.thread)) continue;
+      if (!can_hold(call)) {
+        close();
+        continue;
+      }
+      launching = {std::min(launching.start, call.start), call.start};
+      const Interval pause{std::min(open.time.end, call.start), call.start};
+      if (!open.launches.empty() && splits(call.thread, pause, is_model ? kLongestPauseInModel : kLongestPauseInStep)) close();
+      if (open.launches.empty()) open.time = {{call.start, call.start + 1}, span.thread};
+      open.launches.push_back(id);
+      open.time.end = std::max(open.time.end, call.end);
+    }
+    close();
+    const std::vector<Sync>& syncs = analysis_.syncs.list;
+    const auto from = [&](Nanos time) {
+      return std::ranges::partition_point(syncs, [&](const Sync& sync) { return sync.time.start < time; });
+    };
+    if (launching.length() > 0) captures.syncs_between += static_cast<std::size_t>(from(launching.end) - from(launching.start));
+  }
+
+ private:
+  [[nodiscard]] bool works_for(ThreadId thread, ThreadId owner) const {
+    return thread == owner || (owner == analysis_.locator.main_thread() && graph_.serves_main[thread] != 0);
+  }
+
+  [[nodiscard]] bool can_hold(const Call& call) const {
+    return !trace_.device_ops[call.first_op].pageable && host_must_act_.touching({call.start, call.end}).empty();
+  }
+
+  [[nodiscard]] bool splits(ThreadId thread, Interval pause, Nanos longest) const {
+    if (pause.length() > longest || !host_must_act_.touching(pause).empty()) return true;
+    if (pause.length() < kShortestHostOperator) return false;
+    for (const SpanId id : trace_.operators.starting_in(thread, pause)) {
+      if (trace_.operators.end[id] <= pause.end && trace_.operators.duration(id) >= kShortestHostOperator &&
+          trace_.text(trace_.operators.name[id]).starts_with("aten::"))
+        return true;
+    }
+    return false;
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const Graph& graph_;
+  IntervalSet host_must_act_;
+};
+
+}  // namespace
+
+Captures find_captures(const Analysis& analysis, const Graph& graph, const HostSpans& spans) {
+  const CaptureFinder finder(analysis, graph);
+  Captures captures;
+  for (const HostSpan& span : spans) finder.add(span, captures);
+  return captures;
+}
+
+}  // namespace hotstep::replay

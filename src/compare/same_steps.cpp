@@ -1,0 +1,83 @@
+#include "compare/same_steps.h"
+
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+// Graphs and most fixes keep the kernels, and compiling keeps most of the device time. A step of another size is off
+// by a factor of two or more.
+constexpr double kMostDifferentCount = 1.1;
+constexpr double kMostDifferentTime = 1.3;
+
+bool agree(std::optional<double> one, std::optional<double> other, double factor) {
+  return one > 0 && other > 0 && std::max(*one, *other) <= factor * std::min(*one, *other);
+}
+
+bool hold_same_work(const Metrics& one, const Metrics& other) {
+  const auto device_time = [](const Metrics& run) {
+    std::vector<double> times;
+    for (const StepFigures& step : run.each_step) times.push_back(step.device_us.value_or(0));
+    return median(std::move(times));
+  };
+  const auto operators = [](const Metrics& run) { return run.operators / static_cast<double>(run.steps); };
+  return agree(one.of("kernels_per_step"), other.of("kernels_per_step"), kMostDifferentCount) ||
+         agree(device_time(one), device_time(other), kMostDifferentTime) ||
+         agree(operators(one), operators(other), kMostDifferentCount);
+}
+
+Metrics joined_in_groups(Metrics run, std::size_t size) {
+  std::vector<StepFigures> groups(run.each_step.size() / size);
+  for (std::size_t at = 0; at < groups.size() * size; ++at) {
+    StepFigures& group = groups[at / size];
+    const StepFigures& step = run.each_step[at];
+    group.wall = std::min(kForever, group.wall + step.wall);
+    if (step.kernels) group.kernels = group.kernels.value_or(0) + *step.kernels;
+    if (step.device_us) group.device_us = group.device_us.value_or(0) + *step.device_us;
+  }
+  const bool skips_first = groups.size() > 1 && !agree(groups.front().wall, groups.back().wall, kMostDifferentCount);
+  run.take_steps(std::move(groups), skips_first);
+  return run;
+}
+
+bool is_guessed(const Metrics& run) { return run.steps_found_by == "pattern"; }
+
+// A ProfilerStep may hold a whole sampler, whose steps the other run shows.
+bool may_differ_in_kind(const Metrics& one, const Metrics& other) {
+  const auto by_profiler = [](const Metrics& run) { return run.steps_found_by == "profiler-step"; };
+  const bool both_have_steps = !one.each_step.empty() && !other.each_step.empty();
+  return is_guessed(one) || is_guessed(other) || (both_have_steps && by_profiler(one) != by_profiler(other));
+}
+
+}  // namespace
+
+std::string keep_same_steps(Metrics& before, Metrics& after) {
+  const bool both_are_traces = before.of("wall_us") && after.of("wall_us");
+  if (!both_are_traces || !may_differ_in_kind(before, after) || before.steps == after.steps) return "";
+  Metrics& fine = before.steps > after.steps ? before : after;
+  const Metrics& coarse = before.steps > after.steps ? after : before;
+  if (!coarse.each_step.empty()) {
+    if (hold_same_work(before, after)) return "";
+    const std::size_t size = (fine.steps + coarse.steps / 2) / coarse.steps;
+    const Metrics joined = joined_in_groups(fine, size);
+    const bool counts_fit = joined.steps > 0 && std::max(joined.steps, coarse.steps) - std::min(joined.steps, coarse.steps) <= 1;
+    if (is_guessed(fine) && size > 1 && counts_fit && hold_same_work(joined, coarse)) {
+      fine = joined;
+      fine.steps = coarse.steps;  // A guess can miss a part of the first or last step.
+      return fmt::format("{} of the {} run's guessed steps hold the work of one step of the other, and count as one",
+                         size, &fine == &before ? "first" : "second");
+    }
+  }
+  const std::string found = fmt::format("the first run has {} and the second {}", counted(before.steps, "step"), format_count(after.steps));
+  for (Metrics* run : {&before, &after}) {
+    run->take_steps({}, false);
+    run->values.erase("syncs_in_loop");
+  }
+  return fmt::format("the time per step is unknown: {}, and they do not hold the same work. The whole runs are "
+                     "compared; --step-marker TEXT names a step in both", found);
+}
+
+}  // namespace hotstep
