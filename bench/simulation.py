@@ -87,7 +87,7 @@ class Run:
     def launch_graph(self, durations: Sequence[float]) -> None:
         correlation = self.call("cudaGraphLaunch", 10 + 0.25 * len(durations))
         for duration in durations:
-            self._run("kernel", "graph_node_kernel", duration, correlation, (0, 7))
+            self._run("kernel", "graph_node_kernel", duration, correlation, (0, 7), gap=(0.2, 0.6))
 
     def queue_before_window(self, durations: Sequence[float]) -> None:
         for correlation, duration in enumerate(durations, 1):
@@ -151,9 +151,16 @@ class Run:
         return event
 
     def _run(
-        self, category: str, name: str, duration: float, correlation: int, lane: tuple[int, int], **args: Any
+        self,
+        category: str,
+        name: str,
+        duration: float,
+        correlation: int,
+        lane: tuple[int, int],
+        gap: tuple[float, float] = (0.8, 1.8),
+        **args: Any,
     ) -> float:
-        start = max(self.now + self._random.uniform(1.5, 4), self._stream_free[lane] + self._random.uniform(0.8, 1.8))
+        start = max(self.now + self._random.uniform(1.5, 4), self._stream_free[lane] + self._random.uniform(*gap))
         args |= {"correlation": correlation, "device": lane[0], "stream": lane[1]}
         self._add(category, name, start, duration, *lane, args)
         self._stream_free[lane] = start + duration

@@ -38,7 +38,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     require_sums(report.baseline->analysis());
     require_printable(table_text(table::key_averages(analysis.trace, {.percentiles = true}, {}), {}));
     if (report.replay) {
-      require(std::accumulate(report.replay->path.totals.begin(), report.replay->path.totals.end(), Nanos{0}) ==
+      const replay::CriticalPath path = report.critical_path();
+      require(std::accumulate(path.totals.begin(), path.totals.end(), Nanos{0}) ==
               report.baseline->model().fidelity().replayed);
       require_printable(whatif_text(make_whatif(*report.baseline, report.replay->all_edits), {}));
     }

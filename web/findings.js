@@ -1,16 +1,24 @@
 const FIRST_FINDINGS = 5;
 
-/** What a fix is worth, on a bar whose full length stands for `whole`. @param {Json} finding @param {number} whole */
-function findingWorth(finding, whole) {
+/**
+ * What a fix is worth, on a bar whose full length stands for `whole`, or for the projected call.
+ * @param {Json} finding @param {number} whole @param {Maybe<Json>} projection
+ */
+function findingWorth(finding, whole, projection) {
   const { saving_us: saving, observed_us: observed, measured_us: measured } = finding;
   /** @param {number} value @param {string} colour @param {string} text @param {string} remark */
-  const worth = (value, colour, text, remark) => {
-    const bar = meter([{ name: text, value, colour }], whole);
+  const worth = (value, colour, text, remark, full = whole) => {
+    const bar = meter([{ name: text, value, colour }], full);
     return el("div", "worth", el("b", {}, text), bar, el("small", {}, remark));
   };
   if (measured != null && saving != null) {
     const outcome = `the run ${measured < 0 ? "lost" : "saved"} ${formatTime(Math.abs(measured))}`;
     return worth(saving, "accent", `Predicted ${formatTime(saving)}`, outcome);
+  }
+  if (projection && finding.projected_saving_us > 0) {
+    const { projected_saving_us: projected } = finding;
+    const share = `${formatPercent(percentOf(projected, projection.wall_us))} of a call of ${projection.steps} steps`;
+    return worth(projected, "accent", `Saves ${formatTime(projected)}`, share, projection.wall_us);
   }
   if (saving != null) {
     const share = finding.saving_pct > 0 ? `${formatPercent(finding.saving_pct)} of the run` : "";
@@ -20,8 +28,8 @@ function findingWorth(finding, whole) {
   return el("div", "worth", el("small", {}, "saving unknown"));
 }
 
-/** @param {Json} finding @param {number} whole @param {Maybe<(opener: HTMLElement) => void>} open */
-function findingItem(finding, whole, open) {
+/** @param {Json} finding @param {HTMLElement} worth @param {Maybe<(opener: HTMLElement) => void>} open */
+function findingItem(finding, worth, open) {
   const { site, whatif } = finding;
   const place = placeName(finding);
   const opener = el("button", { type: "button" }, finding.title);
@@ -52,7 +60,7 @@ function findingItem(finding, whole, open) {
         ),
       ],
     ),
-    findingWorth(finding, whole),
+    worth,
   );
   item.addEventListener("click", (event) => {
     const target = /** @type {Element} */ (event.target);
@@ -63,13 +71,13 @@ function findingItem(finding, whole, open) {
 }
 
 /**
- * @param {Maybe<Json[]>} findings @param {Maybe<number>} wall
+ * @param {Maybe<Json[]>} findings @param {Maybe<number>} wall @param {Maybe<Json>} projection
  * @param {(at: number) => Maybe<(opener: HTMLElement) => void>} openerOf
  */
-function findingList(findings, wall = null, openerOf = () => null) {
+function findingList(findings, wall = null, projection = null, openerOf = () => null) {
   if (!findings?.length) return null;
   const whole = wall ?? largest(findings.map((one) => one.saving_us ?? one.observed_us));
-  const items = findings.map((finding, at) => findingItem(finding, whole, openerOf(at)));
+  const items = findings.map((finding, at) => findingItem(finding, findingWorth(finding, whole, projection), openerOf(at)));
   const list = el("ol", {}, items.slice(0, FIRST_FINDINGS));
   const showAll = () => {
     list.append(...items.slice(FIRST_FINDINGS));
@@ -81,7 +89,7 @@ function findingList(findings, wall = null, openerOf = () => null) {
 
 /** @param {Json} report @param {Maybe<View>} view @param {Maybe<Timeline>} timeline */
 function findingsSection({ findings, trace }, view, timeline) {
-  const list = findingList(findings, trace?.wall_us, (at) => {
+  const list = findingList(findings, trace?.replay?.baseline_us ?? trace?.wall_us, trace?.replay?.projection, (at) => {
     const found = view?.cases[at];
     return found && timeline ? (opener) => timeline.showCase(findings[at], found, opener) : null;
   });

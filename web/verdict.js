@@ -5,7 +5,9 @@ function headline(heading, summary, ...rest) {
 }
 
 /** @param {Json} trace */
-function traceFigures({ wall_us: wall, device, devices, steps, first_step_differs: skipsFirst, replay, events }) {
+function traceFigures(trace) {
+  const { wall_us: wall, device, devices, steps, first_step_differs: skipsFirst, replay, events } = trace;
+  const cost = trace.profiler_cost;
   const times = steps
     .slice(skipsFirst ? 1 : 0)
     .map((/** @type {Json} */ step) => step.wall_us)
@@ -13,7 +15,12 @@ function traceFigures({ wall_us: wall, device, devices, steps, first_step_differ
   const median = (times[times.length >> 1] + times[(times.length - 1) >> 1]) / 2;
   const saving = replay?.combined;
   return figures([
-    ["Wall time", formatTime(wall), `${formatNumber(events)} events`],
+    ["Wall time", formatTime(wall), `${cost.taken_out ? "as recorded, " : ""}${formatNumber(events)} events`],
+    cost.taken_out && [
+      "Without the profiler",
+      formatTime(cost.unprofiled_us),
+      cost.measured_us == null ? "estimated" : `${formatTime(cost.measured_us)} was measured`,
+    ],
     device.busy_us != null && ["Device busy", formatPercent(percentOf(device.busy_us, wall)), devices[0]?.name],
     steps.length > 1 && [
       "Median step",
@@ -29,6 +36,13 @@ function traceFigures({ wall_us: wall, device, devices, steps, first_step_differ
   ]);
 }
 
+/** @param {Json} trace */
+function profilerNote({ profiler_cost: cost }) {
+  if (!cost.summary) return null;
+  const asRecorded = cost.taken_out ? " The timeline and the tables are as recorded." : "";
+  return el("p", { id: "profiler-cost", class: "muted" }, prose(cost.summary + asRecorded));
+}
+
 /** @param {Json} report */
 function verdictSection({ trace, compile, tables, audit, runs, across_ranks: across }) {
   if (across) {
@@ -36,13 +50,18 @@ function verdictSection({ trace, compile, tables, audit, runs, across_ranks: acr
     return headline(
       "Across ranks",
       across.summary,
-      trace && [traceFigures(trace), notes([whose, ...trace.verdict.notes])],
+      trace && [profilerNote(trace), traceFigures(trace), notes([whose, ...trace.verdict.notes])],
     );
   }
   if (trace) {
     const { kind, summary } = trace.verdict;
-    const heading = kind === "unknown" ? "No verdict" : capitalised(kind);
-    return headline(heading, summary, traceFigures(trace), notes(trace.verdict.notes));
+    const rest = [profilerNote(trace), traceFigures(trace), notes(trace.verdict.notes)];
+    if (trace.steps.length < 2 || ["unknown", "host-only"].includes(trace.step_verdict)) {
+      return headline(kind === "unknown" ? "No verdict" : capitalised(kind), summary, rest);
+    }
+    const step = trace.steps_found_by === "pattern" ? "guessed" : "steady";
+    const whole = el("p", {}, el("b", {}, `${capitalised(kind)} over the whole run: `), prose(summary));
+    return headline(`${capitalised(trace.step_verdict)} in a ${step} step`, trace.step_summary, whole, rest);
   }
   if (compile) return headline("Compile time", compile.summary, compileFigures(compile), notes(compile.notes));
   if (audit) return headline("Sync audit", auditSummary(audit));

@@ -7,7 +7,8 @@ namespace {
 
 Landmarks retime(Landmarks marks, const Analysis::Clock& clock) {
   for (HostSpans* spans : marks.lists()) {
-    for (HostSpan& span : *spans) span = {{clock(span.thread, span.start), clock(span.thread, span.end)}, span.thread, span.name};
+    for (HostSpan& span : *spans)
+      span = {{clock(span.thread, span.start), clock(span.thread, span.end)}, span.thread, span.name};
     std::ranges::stable_sort(*spans, {}, &HostSpan::start);
   }
   return marks;
@@ -67,7 +68,15 @@ Analysis::Analysis(const Trace& retimed, const Analysis& original, const Clock& 
   run_together(options.threads,
                {
                    [&] { gaps = explain_gaps(trace, locator, phases); },
-                   [&] { efficiency = measure_efficiency(trace, locator, submissions, options.peaks); },
+                   [&] {
+                     // Kernels keep their durations, and on one stream their ids too.
+                     const auto same = [](const DeviceOp& a, const DeviceOp& b) {
+                       return a.launch == b.launch && a.name == b.name;
+                     };
+                     efficiency = has_device() && std::ranges::equal(trace.device_ops, original.trace.device_ops, same)
+                                      ? original.efficiency
+                                      : measure_efficiency(trace, locator, submissions, options.peaks);
+                   },
                    [&] { steps = measure_steps(trace, loop, meter); },
                    [&] { syncs = find_syncs(trace, locator, waits, loop, options.audit, &original.syncs); },
                    [&] {
@@ -83,7 +92,8 @@ Analysis::Analysis(const Trace& retimed, const Analysis& original, const Clock& 
 }
 
 const IdleCodes& Analysis::idle_code() const {
-  std::call_once(idle_code_found_, [&] { idle_code_ = find_idle_code(trace, locator, landmarks, loop, meter, start_up.all()); });
+  std::call_once(idle_code_found_,
+                 [&] { idle_code_ = find_idle_code(trace, locator, landmarks, loop, meter, start_up.all()); });
   return idle_code_;
 }
 

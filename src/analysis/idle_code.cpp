@@ -67,7 +67,8 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
 
 class IdleCodeFinder {
  public:
-  IdleCodeFinder(const Trace& trace, const Locator& locator, const Loop& loop, IntervalSet feeding, const IntervalSet& pauses)
+  IdleCodeFinder(const Trace& trace, const Locator& locator, const Loop& loop, IntervalSet feeding,
+                 const IntervalSet& pauses)
       : trace_(trace),
         locator_(locator),
         loop_(loop),
@@ -237,8 +238,8 @@ class IdleCodeFinder {
 
 }  // namespace
 
-IdleCodes find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
-                                     const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up) {
+IdleCodes find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks, const Loop& loop,
+                         const WorkloadMeter& meter, const HostSpans& start_up) {
   // In a file that was cut short, any call may have launched something that is not in it.
   if (!known(locator.main_thread()) || trace.cut_short || (trace.calls.empty() && !trace.device_ops.empty())) return {};
   IntervalSet feeding = feeding_times(trace, marks, meter, start_up);

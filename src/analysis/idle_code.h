@@ -29,7 +29,6 @@ struct IdleCodes {
 
 // Each stretch is named by its outermost useful span, and counts once.
 [[nodiscard]] IdleCodes find_idle_code(const Trace& trace, const Locator& locator, const Landmarks& marks,
-                                                   const Loop& loop, const WorkloadMeter& meter,
-                                                   const HostSpans& start_up);
+                                       const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up);
 
 }  // namespace hotstep

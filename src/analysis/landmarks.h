@@ -22,8 +22,9 @@ struct Landmarks {
   bool scheduler_is_annotated = false;
 
   [[nodiscard]] auto lists() {
-    return std::array{&pipeline_calls, &prompt,    &denoiser,    &scheduler, &vae,            &data_loading,
-                      &backward,       &optimizer, &compilation, &profiler,  &profiler_steps, &host_collectives};
+    return std::array{&pipeline_calls, &prompt,          &denoiser,  &scheduler,   &vae,
+                      &data_loading,   &backward,        &optimizer, &compilation, &profiler,
+                      &profiler_steps, &host_collectives};
   }
   // Whether a new pipeline call begins in `window`.
   [[nodiscard]] bool new_call_in(Interval window) const;

@@ -3,8 +3,6 @@
 #include <bitset>
 #include <unordered_map>
 
-#include "analysis/boundaries.h"
-
 namespace hotstep {
 namespace {
 
@@ -14,14 +12,21 @@ constexpr std::size_t kPassesForEachPause = 10;  // With fewer it is not rare,
 constexpr std::size_t kPassesOnBusyMachine = 4;  // unless pauses are known to have happened.
 constexpr Nanos kTimesTheUsual = 10;
 
-// A point of the program is known by the 16 boundaries that lead up to it.
+// A point of the program is known by the 16 frames and operators that lead up to it.
 using Point = std::uint64_t;
+
+// From the start of one frame or operator to the start of the next.
+struct Pass {
+  Interval time;
+  Nanos operators_end = 0;  // Of all that have started.
+
+  [[nodiscard]] Interval outside_operators() const { return clip(time, {std::min(operators_end, time.end), kForever}); }
+};
 
 struct Passes {
   std::size_t count = 0;
   Nanos short_time = 0;
-  std::vector<std::pair<std::size_t, Interval>> long_ones;  // Each with the number of its pass.
-  bool in_operator = false;
+  std::vector<std::pair<std::size_t, Pass>> long_ones;  // Each with its number.
 
   // As with `if step % 100 == 0`, which is the program's own doing.
   [[nodiscard]] bool is_periodic() const {
@@ -33,51 +38,70 @@ struct Passes {
   }
 
   [[nodiscard]] bool long_ones_are_pauses(std::size_t passes_for_each) const {
-    return !long_ones.empty() && count >= passes_for_each * long_ones.size() && !is_periodic() &&
-           kTimesTheUsual * short_time <= kShortestPause * static_cast<Nanos>(count - long_ones.size());
+    if (long_ones.empty() || count < passes_for_each * long_ones.size() || is_periodic()) return false;
+    const Nanos usual = short_time / static_cast<Nanos>(count - long_ones.size());
+    return std::ranges::any_of(long_ones,
+                               [&](const auto& one) { return one.second.time.length() >= kTimesTheUsual * usual; });
   }
 };
 
-// Calls visit(point, slice, whether it is inside an operator) for all but the slices inside runtime calls.
+// Calls visit(point, pass). The frames of a joined trace did not happen in this recording.
 template <class Visit>
-void for_each_point(const Trace& trace, const Boundaries& boundaries, ThreadId thread, const Visit& visit) {
+void for_each_pass(const Trace& trace, ThreadId thread, const Visit& visit) {
   constexpr std::uint64_t kSpreadsBits = 0x9E3779B97F4A7C15;
   Point point = 0;
-  Nanos operator_end = 0;
-  boundaries.for_each(thread, [&](const Boundary& next, Interval slice) {
-    point = (point << 4U) ^ ((2 * row(trace.group(next.name)) + static_cast<std::size_t>(next.opens)) * kSpreadsBits);
-    if (next.kind != Boundary::Kind::kCall || next.opens) visit(point, slice, slice.start < operator_end);
-    if (next.kind == Boundary::Kind::kOperator) operator_end = std::max(operator_end, trace.operators.end[next.span]);
-  });
+  Pass pass;
+  const auto reach = [&](const SpanTable& table, SpanId id) {
+    point = (point << 4U) ^ (row(trace.names[table.name[id]].group) * kSpreadsBits);
+    pass.time = {pass.time.end, table.start[id]};
+    visit(point, pass);
+  };
+  IdRange<SpanId> frames = trace.joined ? IdRange<SpanId>{} : trace.frames.of_thread[thread];
+  const auto reach_frames_before = [&](Nanos time) {
+    for (; !frames.empty() && trace.frames.start[*frames.begin()] < time; ++frames.first)
+      reach(trace.frames, *frames.begin());
+  };
+  for (const SpanId op : trace.operators.of_thread[thread]) {
+    reach_frames_before(trace.operators.start[op]);
+    reach(trace.operators, op);
+    pass.operators_end = std::max(pass.operators_end, trace.operators.end[op]);
+  }
+  reach_frames_before(kForever);
+}
+
+// A wait for the device is long for a reason.
+bool is_long(const Trace& trace, ThreadId thread, Interval time) {
+  if (time.length() < kShortestPause) return false;
+  Nanos length = time.length();
+  for (const CallId id : trace.calls_starting_in(time))
+    length -= trace.calls[id].thread == thread ? trace.calls[id].duration() : 0;
+  return length >= kShortestPause;
 }
 
 }  // namespace
 
 IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
-  const bool was_busy = trace.scheduling && trace.scheduling->was_busy();
-  const Boundaries boundaries(trace);
   std::unordered_map<Point, Passes> points;
   constexpr unsigned kFilterBits = 16;
   std::bitset<std::size_t{1} << kFilterBits> may_be_among_them;
-  bool any_outside_operators = false;
-  for_each_point(trace, boundaries, thread, [&](Point point, Interval slice, bool in_operator) {
-    if (slice.length() < kShortestPause) return;
-    points[point].in_operator = in_operator;
+  for_each_pass(trace, thread, [&](Point point, const Pass& pass) {
+    if (!is_long(trace, thread, pass.time)) return;
+    points.try_emplace(point);
     may_be_among_them.set(point >> (64 - kFilterBits));
-    any_outside_operators |= !in_operator;
   });
-  if (!any_outside_operators || (!was_busy && points.size() < 2)) return {};
+  if (points.empty()) return {};
 
-  for_each_point(trace, boundaries, thread, [&](Point point, Interval slice, bool) {
+  for_each_pass(trace, thread, [&](Point point, const Pass& pass) {
     const auto found = may_be_among_them[point >> (64 - kFilterBits)] ? points.find(point) : points.end();
     if (found == points.end()) return;
     Passes& passes = found->second;
     if (passes.count++ == 0) return;  // A first pass is slow for reasons of its own.
-    if (slice.length() < kShortestPause) passes.short_time += slice.length();
-    if (slice.length() >= kShortestPause) passes.long_ones.emplace_back(passes.count, slice);
+    is_long(trace, thread, pass.time) ? void(passes.long_ones.emplace_back(passes.count, pass))
+                                      : void(passes.short_time += pass.time.length());
   });
 
   // An operator may be long because of its inputs, so those are evidence that pauses happen, but are not pauses.
+  const bool was_busy = trace.scheduling && trace.scheduling->was_busy();
   std::vector<Interval> pauses;
   std::size_t total = 0;
   std::size_t most_at_one_point = 0;
@@ -85,8 +109,8 @@ IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
     if (!passes.long_ones_are_pauses(was_busy ? kPassesOnBusyMachine : kPassesForEachPause)) continue;
     total += passes.long_ones.size();
     most_at_one_point = std::max(most_at_one_point, passes.long_ones.size());
-    for (const auto& [pass, slice] : passes.long_ones) {
-      if (!passes.in_operator) pauses.push_back(slice);
+    for (const auto& [number, pass] : passes.long_ones) {
+      if (pass.outside_operators().length() >= kShortestPause) pauses.push_back(pass.outside_operators());
     }
   }
   const bool change_places = total >= kFewestPauses && 4 * most_at_one_point <= 3 * total;

@@ -180,6 +180,12 @@ std::optional<std::size_t> Loop::step_at(Nanos time) const {
   return static_cast<std::size_t>(found - steps.begin());
 }
 
+HostSpans Loop::spans() const {
+  HostSpans all;
+  for (const Iteration& step : steps) all.push_back({step, thread});
+  return all;
+}
+
 Loop find_loop(const Trace& trace, const Locator& locator, const Submissions& submissions, const Landmarks& marks,
                const std::string& marker) {
   if (!marker.empty()) {

@@ -22,6 +22,7 @@ struct Loop {
   std::vector<Iteration> steps;  // On the host's clock; disjoint and in order.
 
   [[nodiscard]] std::optional<std::size_t> step_at(Nanos time) const;
+  [[nodiscard]] HostSpans spans() const;  // The steps, with no name.
   [[nodiscard]] bool is_denoising() const {
     return source == StepSource::kSchedulerLabel || source == StepSource::kSchedulerFrames;
   }

@@ -108,14 +108,16 @@ void sort_groups(Syncs& syncs) {
 
 }  // namespace
 
-Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop, const Audit* audit, const Syncs* numbered_like) {
+Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop, const Audit* audit,
+                 const Syncs* numbered_like) {
   Syncs syncs{.list = list_syncs(trace, locator, waits)};
   std::vector<PlacedSync> placed;
   for (const Sync& sync : syncs.list) placed.push_back(place_sync(trace, locator, trace.calls[sync.first_call]));
   if (audit != nullptr) add_exact_lines(trace, *audit, placed);
 
   std::map<std::tuple<Place, StringId, bool, CopyDirection>, std::size_t> index;
-  for (const SyncGroup& group : numbered_like != nullptr ? std::span(numbered_like->groups) : std::span<const SyncGroup>{}) {
+  for (const SyncGroup& group :
+       numbered_like != nullptr ? std::span(numbered_like->groups) : std::span<const SyncGroup>{}) {
     index[{group.place, group.op, group.in_loop, group.direction}] = syncs.groups.size();
     syncs.groups.push_back({group.place, group.op, group.in_loop, group.is_explicit, group.direction});
   }

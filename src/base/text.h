@@ -41,7 +41,8 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 
 [[nodiscard]] std::string lowercase(std::string_view text);
 [[nodiscard]] inline std::string capitalised(std::string text) {
-  if (!text.empty() && text.front() >= 'a' && text.front() <= 'z') text.front() = static_cast<char>(text.front() - 'a' + 'A');
+  if (!text.empty() && text.front() >= 'a' && text.front() <= 'z')
+    text.front() = static_cast<char>(text.front() - 'a' + 'A');
   return text;
 }
 

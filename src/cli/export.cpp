@@ -79,13 +79,19 @@ void run_export(const ExportFlags& flags) {
   const Recording& recording = inputs.one_run();
   naming_failures(recording.trace, [&] {
     const Trace trace = inputs.load(recording);
-    const Analysis analysis(trace, inputs.options_for(recording));
+    const AnalysisOptions settings = inputs.options_for(recording);
+    std::optional<Report> report;
+    std::optional<Analysis> measurements;
+    const Analysis& analysis =
+        flags.format == "perfetto"
+            ? report.emplace(make_report(trace, settings, report_options_for(recording, {}))).analysis
+            : measurements.emplace(trace, settings);
     ExportOptions options{window_of(flags, analysis), flags.no_python ? views::Frames::kNone : views::Frames::kAll};
     if (flags.weight == "device") options.weight = Weight::kDevice;
     if (flags.weight == "idle") options.weight = Weight::kIdle;
     if (options.weight != Weight::kHost && !analysis.has_device()) throw Error("it has no device work to weigh by");
     std::string result;
-    if (flags.format == "perfetto") result = export_perfetto(make_report(analysis, report_options_for(recording, {})), options);
+    if (report) result = export_perfetto(*report, options);
     if (flags.format == "speedscope") result = export_speedscope(analysis, file_name(recording.trace), options);
     if (flags.format == "folded") result = export_folded(analysis, options);
     flags.output.finish(trace.warnings, inputs.remarks(), result);

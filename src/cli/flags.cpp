@@ -38,7 +38,9 @@ void TraceFlags::add_to(CLI::App& command, bool with_paths) {
   command.add_option("--phase", phases, "Count spans that match TEXT as the phase NAME; repeatable")
       ->type_name("NAME=TEXT")
       ->allow_extra_args(false);
-  command.add_option("--project-steps", report.steps.asked, "Scale savings to one call with this many steps, and rank by that")
+  command
+      .add_option("--project-steps", report.steps.asked,
+                  "Scale savings to one call with this many steps, and rank by that")
       ->type_name("N")
       ->check(CLI::Range(1, 10'000'000).description(""));
   command.add_option("--peak-tflops", analysis.peaks.compute, "The device's peak TFLOP/s, in place of a known one")
@@ -59,7 +61,8 @@ void TraceFlags::add_to(CLI::App& command, bool with_paths) {
 }
 
 void TraceFlags::add_as_recorded_to(CLI::App& command) {
-  command.add_flag("--as-recorded", report.as_recorded, "Leave the profiler's own cost in verdicts, findings and savings");
+  command.add_flag("--as-recorded", report.as_recorded,
+                   "Leave the profiler's own cost in verdicts, findings and savings");
 }
 
 InputOptions TraceFlags::for_output(const OutputFlags& output) const {

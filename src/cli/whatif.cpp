@@ -46,9 +46,8 @@ void add_whatif(CLI::App& app) {
     std::string result;
     naming_failures(run.trace, [&] {
       const Trace trace = inputs.load(run);
-      const Analysis analysis(trace, inputs.options_for(run));
       const ReportOptions options = report_options_for(run, flags->trace.report);
-      const Baseline baseline(analysis, options);
+      const Baseline baseline(trace, inputs.options_for(run), options);
       const WhatIf whatif = make_whatif(baseline, flags->edits, options.steps);
       result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
       warnings = trace.warnings;

@@ -98,10 +98,12 @@ void find_parts(const Side& before, const Side& after, bool steps_match, Diff& d
 }
 
 // Fusion joins small operators, and leaves products, convolutions and attention as they are.
-std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after, std::array<std::size_t, 2> steps) {
+std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis& after,
+                                          std::array<std::size_t, 2> steps) {
   if (!before.meter.compiled_regions().empty() || after.meter.compiled_regions().empty()) return std::nullopt;
   const auto per_step = [&](const Analysis& run, auto amount) {
-    return static_cast<double>(amount) / static_cast<double>(std::max<std::size_t>(1, steps.at(&run == &before ? 0 : 1)));
+    return static_cast<double>(amount) /
+           static_cast<double>(std::max<std::size_t>(1, steps.at(&run == &before ? 0 : 1)));
   };
   const auto count = [&](const Analysis& run) {
     return per_step(run, run.has_device() ? run.device.total.kernels : run.trace.operators.size());
@@ -112,13 +114,12 @@ std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis
       time += one.kind >= WorkClass::kNormalisation && one.kind <= WorkClass::kCopy ? one.time : 0;
     return per_step(run, time) / 1e9;
   };
-  if (before.has_device() != after.has_device() || (steps[0] == 0) != (steps[1] == 0))
-    return std::nullopt;
+  if (before.has_device() != after.has_device() || (steps[0] == 0) != (steps[1] == 0)) return std::nullopt;
   const bool is_fewer = count(after) < 0.9 * count(before);
   const bool is_faster = !before.has_device() || fusable(after) < 0.95 * fusable(before);
-  std::string text = fmt::format("Fusion {}: {:.0f} {}{} became {:.0f}",
-                                 is_fewer && is_faster ? "worked" : "gained little", count(before),
-                                 before.has_device() ? "kernels" : "operators", steps[0] > 0 ? " for each step" : "", count(after));
+  std::string text = fmt::format(
+      "Fusion {}: {:.0f} {}{} became {:.0f}", is_fewer && is_faster ? "worked" : "gained little", count(before),
+      before.has_device() ? "kernels" : "operators", steps[0] > 0 ? " for each step" : "", count(after));
   if (before.has_device())
     text += fmt::format(", and elementwise, normalising and copying work went from {} to {}",
                         format_seconds(fusable(before)), format_seconds(fusable(after)));
@@ -126,7 +127,8 @@ std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis
 }
 
 bool is_profiler_taken_out(const Side& side) {
-  const Baseline* const baseline = analysis_of(side) != nullptr ? side.dossier->main_run()->report->baseline.get() : nullptr;
+  const Baseline* const baseline =
+      analysis_of(side) != nullptr ? side.dossier->main_run()->report->baseline.get() : nullptr;
   return baseline != nullptr && baseline->cost().taken_out && profiler_distorts(*baseline);
 }
 
@@ -155,7 +157,7 @@ std::string summary_of(const Diff& diff) {
 
 const Analysis* analysis_of(const Side& side) {
   const RunResult* const run = side.dossier ? side.dossier->main_run() : nullptr;
-  return run != nullptr && run->analysis ? &*run->analysis : nullptr;
+  return run != nullptr ? run->analysis : nullptr;
 }
 
 std::vector<Warning> warnings_under_name(const Side& side) {
@@ -212,7 +214,8 @@ Diff make_diff(const Side& before, const Side& after) {
   if (diff.parts_of == "wall time") {
     diff.measured_saving = 0;
     for (const Part& part : diff.parts) *diff.measured_saving -= part.name == kExtraSteps ? 0 : part.change();
-    if (const std::optional<std::string> fusion = note_on_fusion(*analysis_of(before), *analysis_of(after), {first.steps, second.steps}))
+    if (const std::optional<std::string> fusion =
+            note_on_fusion(*analysis_of(before), *analysis_of(after), {first.steps, second.steps}))
       diff.notes.insert(diff.notes.begin(), *fusion);
     if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.within_noise.has_value(); }))
       diff.notes.emplace_back("The steps are too few or too uneven to show how much of a change is noise.");
@@ -220,7 +223,8 @@ Diff make_diff(const Side& before, const Side& after) {
     diff.measured_saving = from_seconds((*first.of("wall_us") - *second.of("wall_us")) / 1e6);
   }
   if (!diff.fixed.empty() && diff.measured_saving && is_profiler_taken_out(before))
-    diff.notes.emplace_back("Predictions leave out the profiler's cost, and measurements hold it. --as-recorded keeps it in both.");
+    diff.notes.emplace_back(
+        "Predictions leave out the profiler's cost, and measurements hold it. --as-recorded keeps it in both.");
   diff.summary = summary_of(diff);
   return diff;
 }

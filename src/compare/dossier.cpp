@@ -22,7 +22,8 @@ ReportOptions report_options_for(const Recording& recording, ReportOptions asked
   if (!recording.pipeline) return asked;
   asked.steps.usual = recording.pipeline->usual_steps;
   const bool is_whole_call = std::ranges::count(recording.warnings, "run-failed", &Warning::code) == 0;
-  if (is_whole_call && !recording.pipeline->calls.empty()) asked.measured_wall = summarise(recording.pipeline->calls).median;
+  if (is_whole_call && !recording.pipeline->calls.empty())
+    asked.measured_wall = summarise(recording.pipeline->calls).median;
   return asked;
 }
 
@@ -72,8 +73,10 @@ RunResult& Dossier::add_run(Recording recording) {
 const Report& Dossier::add_run(Recording recording, Trace trace, AnalysisOptions options, const ReportOptions& asked) {
   RunResult& run = add_run(std::move(recording));
   options.audit = run.audit ? &run.audit->audit : nullptr;
-  const Analysis& analysis = run.analysis.emplace(run.trace.emplace(std::move(trace)), options);
-  return run.report.emplace(make_report(analysis, report_options_for(run.recording, asked)));
+  run.report.emplace(
+      make_report(run.trace.emplace(std::move(trace)), options, report_options_for(run.recording, asked)));
+  run.analysis = &run.report->analysis;
+  return *run.report;
 }
 
 const RunResult* Dossier::main_run() const {

@@ -17,8 +17,8 @@ namespace hotstep {
 struct RunResult {
   Recording recording;
   std::optional<Trace> trace;  // A benchmark has none.
-  std::optional<Analysis> analysis;
   std::optional<Report> report;
+  const Analysis* analysis = nullptr;  // The report's.
   std::optional<AuditSummary> audit;
   std::optional<CompileReport> compile;
 
@@ -61,7 +61,8 @@ struct Dossier {
   // After the runs, since a trace tells a compile log how often its operators ran.
   void set_notes(Notes read);
   RunResult& add_run(Recording recording);
-  const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {}, const ReportOptions& asked = {});
+  const Report& add_run(Recording recording, Trace trace, AnalysisOptions options = {},
+                        const ReportOptions& asked = {});
 
   // The newest run with a trace or else the worst audit, whose keys stand at the top of the JSON. Null without either.
   [[nodiscard]] const RunResult* main_run() const;

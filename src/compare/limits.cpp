@@ -52,7 +52,8 @@ std::optional<double> expected_of(const Metric& metric, const Metrics& now, cons
 }
 
 void add_baseline(Metrics now, Metrics before, const Limits& limits, CheckResult& result) {
-  if (std::string on_steps = keep_same_steps(before, now); !on_steps.empty()) result.remarks.push_back(std::move(on_steps));
+  if (std::string on_steps = keep_same_steps(before, now); !on_steps.empty())
+    result.remarks.push_back(std::move(on_steps));
   const double tolerance = limits.tolerance_pct.value_or(kUsualTolerancePct);
   std::vector<std::string_view> skipped;
   for (const Metric& metric : all_metrics()) {

@@ -33,7 +33,7 @@ struct Metrics {
   std::size_t steps = 0;
   std::vector<StepFigures> each_step;  // Of the slowest rank.
   std::string steps_found_by;
-  double operators = 0;  // Calls of any, in a trace with no device work.
+  double operators = 0;       // Calls of any, in a trace with no device work.
   double one_off_syncs = 0;   // Those in the loop that do not recur in it.
   bool lost_kernels = false;  // Enough of them to matter.
 

@@ -90,9 +90,7 @@ void note_gaps(Ranks& all) {
 
 void merge_findings(Ranks& all) {
   std::map<std::pair<std::string, std::optional<SourceLine>>, std::size_t> index;
-  const auto worth = [](const Finding& one) {
-    return std::pair(one.worth().value_or(0), one.observed);
-  };
+  const auto worth = [](const Finding& one) { return std::pair(one.worth().value_or(0), one.observed); };
   for (const Rank& rank : all.ranks) {
     for (Finding finding : rank.findings) {
       const auto [entry, is_new] = index.try_emplace({key_of(finding, true), finding.site}, all.findings.size());

@@ -63,7 +63,8 @@ std::string keep_same_steps(Metrics& before, Metrics& after) {
     if (hold_same_work(before, after)) return "";
     const std::size_t size = (fine.steps + coarse.steps / 2) / coarse.steps;
     const Metrics joined = joined_in_groups(fine, size);
-    const bool counts_fit = joined.steps > 0 && std::max(joined.steps, coarse.steps) - std::min(joined.steps, coarse.steps) <= 1;
+    const bool counts_fit =
+        joined.steps > 0 && std::max(joined.steps, coarse.steps) - std::min(joined.steps, coarse.steps) <= 1;
     if (is_guessed(fine) && size > 1 && counts_fit && hold_same_work(joined, coarse)) {
       fine = joined;
       fine.steps = coarse.steps;  // A guess can miss a part of the first or last step.
@@ -71,13 +72,16 @@ std::string keep_same_steps(Metrics& before, Metrics& after) {
                          size, &fine == &before ? "first" : "second");
     }
   }
-  const std::string found = fmt::format("the first run has {} and the second {}", counted(before.steps, "step"), format_count(after.steps));
+  const std::string found =
+      fmt::format("the first run has {} and the second {}", counted(before.steps, "step"), format_count(after.steps));
   for (Metrics* run : {&before, &after}) {
     run->take_steps({}, false);
     run->values.erase("syncs_in_loop");
   }
-  return fmt::format("the time per step is unknown: {}, and they do not hold the same work. The whole runs are "
-                     "compared; --step-marker TEXT names a step in both", found);
+  return fmt::format(
+      "the time per step is unknown: {}, and they do not hold the same work. The whole runs are "
+      "compared; --step-marker TEXT names a step in both",
+      found);
 }
 
 }  // namespace hotstep

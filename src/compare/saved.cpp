@@ -63,13 +63,15 @@ Findings findings_in(std::string_view object) {
   }
   const std::string_view replay = at(object, {"trace", "replay"});
   const bool is_corrected = at(object, {"trace", "profiler_cost", "taken_out"}) == "true";
-  const Nanos wall = (is_corrected ? time_at(replay, {"baseline_us"}) : time_at(object, {"trace", "wall_us"})).value_or(0);
+  const Nanos wall =
+      (is_corrected ? time_at(replay, {"baseline_us"}) : time_at(object, {"trace", "wall_us"})).value_or(0);
   const std::optional<std::int64_t> steps = json::to_integer(at(replay, {"projection", "steps"}));
   const std::optional<Nanos> projected_wall = time_at(replay, {"projection", "wall_us"});
   for (Finding& finding : findings) {
     finding.wall = wall;
     const Nanos per_step = finding.prediction && finding.prediction->split ? finding.prediction->split->per_step : 0;
-    if (steps > 0 && projected_wall && std::abs(per_step) < kForever / *steps) finding.projection = {*steps, *projected_wall};
+    if (steps > 0 && projected_wall && std::abs(per_step) < kForever / *steps)
+      finding.projection = {*steps, *projected_wall};
   }
   return findings;
 }

@@ -181,8 +181,8 @@ void Inputs::add_names(Trace& trace, const Recording& run, unsigned threads) con
     const Trace naming = read(run.naming_trace, threads);
     join::add_names(trace, naming);
     if (!trace.joined) return;
-    const Analysis analysis(naming, {.threads = threads > 0 ? threads : options_.analysis.threads});
-    trace.joined->naming_unprofiled = Baseline(analysis, {.as_recorded = true}).cost().unprofiled;
+    const AnalysisOptions options{.threads = threads > 0 ? threads : options_.analysis.threads};
+    trace.joined->naming_unprofiled = Baseline(naming, options, {.as_recorded = true}).cost().unprofiled;
   } catch (const Error& error) {
     trace.warnings.push_back(
         {"not-joined", fmt::format("no names are taken from {}: {}.", file_name(run.naming_trace), error.what())});

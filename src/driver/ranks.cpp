@@ -41,8 +41,7 @@ std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const
       rule.must_match = false;
       if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
     }
-    const Analysis analysis(trace, options);
-    return rank_summary(make_report(analysis, options_.report), run.trace, matched);
+    return rank_summary(make_report(trace, options, options_.report), run.trace, matched);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), run.trace);
   }

@@ -28,7 +28,8 @@ Side side_of(Inputs& inputs, const std::string& path) {
 bool holds_profiler_cost(std::string_view report) {
   const std::string_view cost = saved::at(report, {"trace", "profiler_cost"});
   if (cost.empty()) return json::member(report, "trace").starts_with('{');
-  return json::member(cost, "taken_out") != "true" && saved::number_at(cost, {"host_us"}) > 0 && saved::number_at(cost, {"unprofiled_us"});
+  return json::member(cost, "taken_out") != "true" && saved::number_at(cost, {"host_us"}) > 0 &&
+         saved::number_at(cost, {"unprofiled_us"});
 }
 
 }  // namespace

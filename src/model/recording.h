@@ -28,7 +28,7 @@ struct PipelineRun {
   std::string model;  // Empty for tiny weights.
   std::string dtype;
   std::string device;
-  std::string workload;  // Equal for two runs that compute the same thing on the same device.
+  std::string workload;          // Equal for two runs that compute the same thing on the same device.
   std::int64_t usual_steps = 0;  // The pipeline's default, where fewer were run. Otherwise 0.
   std::optional<Nanos> first_call;
   std::vector<Nanos> calls;

@@ -50,7 +50,8 @@ void write_details(Page& page, const Report* report, const Finding& finding) {
     evidence += fmt::format(" At {}.", place);
   }
   if (finding.prediction) {
-    if (page.verbose() && finding.projection) evidence += " " + projection_text(*finding.prediction, finding.projection);
+    if (page.verbose() && finding.projection)
+      evidence += " " + projection_text(*finding.prediction, finding.projection);
   } else if (report != nullptr && (page.verbose() || finding.severity != Severity::kInfo)) {
     evidence += fmt::format(" Not priced: {}.", finding.unpriced);
   }
@@ -73,7 +74,8 @@ void write_closing(Page& page, const Report& report) {
   const ReplaySummary& summary = *report.replay;
   std::string text;
   if (!summary.all_edits.empty()) {
-    text = fmt::format("Together{}: {}. ", report.projection ? ", in the recorded steps" : "", saving_text(trace.wall, summary.combined));
+    text = fmt::format("Together{}: {}. ", report.projection ? ", in the recorded steps" : "",
+                       saving_text(trace.wall, summary.combined));
     if (report.projection) text += projection_text(summary.combined, report.projection) + " ";
   }
   if (report.analysis.has_device()) {
@@ -115,7 +117,8 @@ std::string findings_heading(const Findings& findings) {
   const std::string heading = "Findings, by the time that a fix would save";
   const auto projected = std::ranges::find_if(findings, [](const Finding& one) { return one.projection.has_value(); });
   if (projected == findings.end()) return heading;
-  return fmt::format("{} in a call of {}", heading, counted(static_cast<std::uint64_t>(projected->projection->steps), "step"));
+  return fmt::format("{} in a call of {}", heading,
+                     counted(static_cast<std::uint64_t>(projected->projection->steps), "step"));
 }
 
 void write_findings(Page& page, const Report& report) {

@@ -55,7 +55,7 @@ void write_replay(JsonWriter& json, const Report& report, const ReplaySummary& s
   });
   json.field_if(report.analysis.has_device(), "device_bound_limit_us", Micros{summary.device_bound_limit});
   write_projection(json, report.projection);
-  write_critical_path(json, trace, summary.path);
+  write_critical_path(json, trace, report.critical_path());
 }
 
 }  // namespace

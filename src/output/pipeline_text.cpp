@@ -121,7 +121,8 @@ void write_profile_facts(Page& page, const RunResult& run) {
                                  trace.has_stacks() && !trace.joined ? "trace with stacks" : "light trace");
   if (trace.joined) text += fmt::format("; with stacks, {}", overhead_text(run, trace.joined->naming_wall));
   const auto add_estimate = [&](std::string_view source, std::optional<Nanos> estimate) {
-    if (estimate) text += fmt::format(". From {} alone, hotstep would have estimated {}", source, overhead_text(run, *estimate));
+    if (estimate)
+      text += fmt::format(". From {} alone, hotstep would have estimated {}", source, overhead_text(run, *estimate));
   };
   add_estimate(trace.joined ? "the light trace" : "that trace", run.report->baseline->cost().estimated);
   if (trace.joined) add_estimate("the one with stacks", trace.joined->naming_unprofiled);
@@ -163,7 +164,7 @@ void write_benchmark(Page& page, const PipelineRun& first, const Benchmark& benc
 }
 
 void write_side_by_side(Page& page, const ModePair& pair) {
-  const std::array sides{&*pair.eager->analysis, &*pair.compiled->analysis};
+  const std::array sides{pair.eager->analysis, pair.compiled->analysis};
   const PipelineRun& eager = *pair.eager->recording.pipeline;
   Columns columns(eager.name + ", side by side", {"eager", "compile"});
   columns.add_timings({&eager, &*pair.compiled->recording.pipeline}, "a call, unprofiled");

@@ -45,7 +45,8 @@ void write_profiler_cost(JsonWriter& json, const Baseline& baseline) {
     json.time("measured_us", cost.measured);
     json.time("estimated_us", cost.estimated);
     json.time("estimated_from_stacks_us", joined ? joined->naming_unprofiled : std::nullopt);
-    json.field_if(cost.parts.total() > 0, "summary", describe_profiler_cost(baseline));
+    const std::string summary = describe_profiler_cost(baseline);
+    json.field_if(!summary.empty(), "summary", summary);
   });
 }
 

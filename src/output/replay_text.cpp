@@ -88,13 +88,14 @@ std::string whatif_text(const WhatIf& whatif, const TextOptions& options) {
   } else {
     page.paragraph({"Predicted: ", Tone::kStrong},
                    fmt::format("{} in place of {}, which {}.", format_time(prediction.wall),
-                               format_time(baseline.model().fidelity().replayed), saving_text(baseline.analysis().trace.wall, prediction)));
+                               format_time(baseline.model().fidelity().replayed),
+                               saving_text(baseline.analysis().trace.wall, prediction)));
     if (const std::string split = projection_text(prediction, whatif.projection); !split.empty())
       page.paragraph("  ", split);
   }
   write_profiler_cost(page, baseline);
-  page.paragraph({"Model error: ", Tone::kStrong},
-                 fmt::format("against the recorded {}, {}", format_time(trace.wall), fidelity_text(baseline.recorded_model().fidelity())));
+  page.paragraph({"Model error: ", Tone::kStrong}, fmt::format("against the recorded {}, {}", format_time(trace.wall),
+                                                               fidelity_text(baseline.recorded_model().fidelity())));
   page.gap();
   write_critical_path(page, whatif.edits.empty() ? "Critical path: " : "Critical path after the edits: ", trace,
                       whatif.path, page.rows(8, 40));

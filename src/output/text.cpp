@@ -26,7 +26,8 @@ void write_verdict(Page& page, const Report& report, std::string_view input) {
   const Loop& loop = report.analysis.loop;
   const bool leads_with_step = loop.steps.size() > 1 && verdict.step->bound < Bound::kHostOnly;
   if (leads_with_step) {
-    write_bound(page, verdict.step->bound, loop.source == StepSource::kPattern ? " in a guessed step" : " in a steady step",
+    write_bound(page, verdict.step->bound,
+                loop.source == StepSource::kPattern ? " in a guessed step" : " in a steady step",
                 verdict.step->summary);
   }
   write_bound(page, verdict.bound, leads_with_step ? " over the whole run" : "", verdict.summary);
@@ -36,10 +37,12 @@ void write_verdict(Page& page, const Report& report, std::string_view input) {
                         Tone::kFaint});
   write_profiler_cost(page, *report.baseline);
   if (trace.scheduling && trace.scheduling->was_busy()) {
-    page.paragraph("  ", {fmt::format("The machine was busy: the host waited for a core for {} of the recording, which is still in "
-                                      "these figures. Record again with less load.",
-                                      format_percent(percent(trace.scheduling->waiting_for_core, trace.scheduling->wall))),
-                          Tone::kCaution});
+    page.paragraph(
+        "  ",
+        {fmt::format("The machine was busy: the host waited for a core for {} of the recording, which is still in "
+                     "these figures. Record again with less load.",
+                     format_percent(percent(trace.scheduling->waiting_for_core, trace.scheduling->wall))),
+         Tone::kCaution});
   }
   if (const auto damage = std::ranges::count_if(trace.warnings, &Warning::is_damage); damage > 0) {
     page.paragraph("  ", {fmt::format("The input is damaged or incomplete: {} on standard error.",
@@ -80,7 +83,9 @@ void write_report(Page& page, const Report& report, std::string_view input) {
   write_measurements(page, report.analysis);
   page.gap();
   if (report.replay && page.verbose()) {
-    write_critical_path(page, report.baseline->cost().taken_out ? "Critical path, without the profiler's cost: " : "Critical path: ", report.analysis.trace, report.replay->path, 15);
+    write_critical_path(
+        page, report.baseline->cost().taken_out ? "Critical path, without the profiler's cost: " : "Critical path: ",
+        report.analysis.trace, report.critical_path(), 15);
     page.gap();
     page.paragraph({"Model error: ", Tone::kStrong}, fidelity_text(report.replay->fidelity));
     page.gap();

@@ -25,7 +25,8 @@ void write_critical_path(Page& page, const char* title, const Trace& trace, cons
 void write_profiler_cost(Page& page, const Baseline& baseline);
 [[nodiscard]] std::string findings_heading(const Findings& findings);
 // Of the projected call, where there is one.
-[[nodiscard]] std::string saving_text(Nanos wall, const replay::Prediction& prediction, const std::optional<Projection>& projection = {});
+[[nodiscard]] std::string saving_text(Nanos wall, const replay::Prediction& prediction,
+                                      const std::optional<Projection>& projection = {});
 // Empty without a projection.
 [[nodiscard]] std::string projection_text(const replay::Prediction& prediction,
                                           const std::optional<Projection>& projection);

@@ -34,17 +34,15 @@ std::string effect_on_run(const Baseline& baseline) {
                      format_time(recorded));
 }
 
-}  // namespace
-
-bool profiler_distorts(const Baseline& baseline) {
+bool is_noticeable(const Baseline& baseline) {
   return percent(baseline.cost().parts.total(), baseline.recorded().trace.wall) >= kNoticeableCost;
 }
 
-std::string describe_profiler_cost(const Baseline& baseline) {
+std::string describe_estimate(const Baseline& baseline) {
   const ProfilerCost& cost = baseline.cost();
   if (cost.parts.total() == 0) return "";
   const std::string amount = fmt::format("The profiler took about {} of host time", format_time(cost.parts.total()));
-  if (!profiler_distorts(baseline))
+  if (!is_noticeable(baseline))
     return fmt::format("{}, which is {}.", amount, cost.taken_out ? "taken out" : "left in");
   std::string text = fmt::format("{}{}. {}", amount, main_cause(cost.parts), effect_on_run(baseline));
   if (cost.taken_out) {
@@ -54,6 +52,21 @@ std::string describe_profiler_cost(const Baseline& baseline) {
   }
   if (percent(cost.parts.of_stacks(), baseline.recorded().trace.wall) >= kLargeCostOfStacks)
     text += " For measured times, record again without stacks (with_stack=False).";
+  return text;
+}
+
+}  // namespace
+
+bool profiler_distorts(const Baseline& baseline) { return is_noticeable(baseline) || baseline.cost().each.slow_view; }
+
+std::string describe_profiler_cost(const Baseline& baseline) {
+  std::string text = describe_estimate(baseline);
+  if (const std::optional<Nanos> view = baseline.cost().each.slow_view) {
+    text += fmt::format(
+        "{}This profiler cost more than hotstep can estimate: even a view took {}, and needs about 1 us. So "
+        "host times and host-side savings are too large. Record again with fewer options, or a newer torch.",
+        text.empty() ? "" : " ", format_time(*view));
+  }
   return text;
 }
 

@@ -11,8 +11,9 @@ std::optional<Projection> project(const replay::Model& model, ProjectedSteps ste
   if (count > 0 && split && split->per_step <= kForever / 1000 / count)
     return Projection{count, split->for_steps(count), is_usual};
   if (is_usual) return std::nullopt;
-  throw Error(split ? "--project-steps is too large for steps this long"
-                    : "--project-steps needs a loop of at least two steps in the trace; record more, or pass --step-marker");
+  throw Error(
+      split ? "--project-steps is too large for steps this long"
+            : "--project-steps needs a loop of at least two steps in the trace; record more, or pass --step-marker");
 }
 
 }  // namespace hotstep

@@ -13,14 +13,16 @@ namespace {
 // Each price is a replay of the whole run, so a bound keeps the report linear in the trace.
 constexpr std::size_t kMostPriced = 256;
 
-Findings run_rules(const Analysis& analysis, const Verdict& verdict, const replay::CriticalPath* path, const std::optional<Projection>& projection) {
+Findings run_rules(const Report& report) {
+  const Analysis& analysis = report.baseline->analysis();
+  const replay::Model* const model = report.replay ? &report.baseline->model() : nullptr;
   Findings findings;
   for (const Rule* rule : all_rules()) {
     if (rule->find == nullptr) continue;
-    for (Finding& finding : rule->find({analysis.trace, analysis, verdict, path, findings})) {
+    for (Finding& finding : rule->find({analysis.trace, analysis, report.analysis, report.verdict, model, findings})) {
       finding.rule = rule->id;
       finding.wall = analysis.trace.wall;
-      finding.projection = projection;
+      finding.projection = report.projection;
       finding.site = site_of(analysis.trace, finding.place);
       finding.label = analysis.trace.text(finding.place.label);
       findings.push_back(std::move(finding));
@@ -59,7 +61,8 @@ Severity severity_of(const Finding& finding) {
 void rank(Findings& findings) {
   std::erase_if(findings, [](const Finding& finding) {
     const Nanos at_most = finding.prediction ? finding.prediction->saving : finding.observed;
-    return finding.least_saving_pct > 0 && std::max(percent(at_most, finding.wall), finding.worth_pct()) < finding.least_saving_pct;
+    return finding.least_saving_pct > 0 &&
+           std::max(percent(at_most, finding.wall), finding.worth_pct()) < finding.least_saving_pct;
   });
   for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding));
   sort_findings(findings);
@@ -107,8 +110,8 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
     if (finding.edits.empty()) return;
     finding.prediction = model.predict(finding.edits);
     if (!finding.cautious_edits.empty()) {
-      finding.evidence += fmt::format(" It would save {} {}.", format_time(model.predict(finding.cautious_edits).saving),
-                                      finding.cautious_case);
+      finding.evidence += fmt::format(" It would save {} {}.",
+                                      format_time(model.predict(finding.cautious_edits).saving), finding.cautious_case);
     }
     if (!summary.fidelity.is_poor() && finding.prediction->rests_on_unexplained_delay())
       finding.evidence += " " + doubt_about(*finding.prediction);
@@ -122,31 +125,28 @@ void price(Report& report, const replay::Model& model, unsigned threads) {
 }  // namespace
 
 std::optional<replay::CriticalPath> Report::recorded_path() const {
-  if (!replay) return std::nullopt;
-  return baseline->cost().taken_out ? baseline->recorded_model().critical_path({}) : replay->path;
+  return replay ? std::optional(baseline->recorded_model().critical_path({})) : std::nullopt;
 }
 
-Report make_report(const Analysis& analysis, const ReportOptions& options) {
-  Report report{analysis, std::make_unique<Baseline>(analysis, options)};
+Report make_report(const Trace& trace, const AnalysisOptions& analysis_options, const ReportOptions& options) {
+  Report report{std::make_unique<Baseline>(trace, analysis_options, options)};
   const Baseline& baseline = *report.baseline;
-  const Analysis& judged = baseline.analysis();
-  report.health = check_health(judged);
+  report.health = check_health(baseline.analysis());
   if (const std::optional<std::string>& obstacle = baseline.obstacle()) {
     report.verdict = judge(baseline, std::nullopt);
-    report.findings = run_rules(judged, report.verdict, nullptr, std::nullopt);
+    report.findings = run_rules(report);
     withhold_prices(report.findings, 0, *obstacle);
     rank(report.findings);
     report.verdict.notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
     return report;
   }
   const replay::Model& model = baseline.model();
-  const unsigned threads = analysis.options.threads;
+  const unsigned threads = analysis_options.threads;
   report.projection = project(model, options.steps);
   ReplaySummary& summary = report.replay.emplace(ReplaySummary{baseline.recorded_model().fidelity()});
-  run_together(threads, {[&] { summary.path = model.critical_path({}); },
-                         [&] { report.verdict = judge(baseline, report.projection); },
+  run_together(threads, {[&] { report.verdict = judge(baseline, report.projection); },
                          [&] { summary.device_bound_limit = model.device_bound_limit(); }});
-  report.findings = run_rules(judged, report.verdict, &summary.path, report.projection);
+  report.findings = run_rules(report);
   price(report, model, threads);
   std::ranges::copy(replay_caveats(baseline), std::back_inserter(report.verdict.notes));
   return report;

@@ -36,7 +36,7 @@ struct Finding {
   // Filled in after the rule has run.
   std::string_view rule;
   std::optional<replay::Prediction> prediction;
-  Nanos wall = 0;                   // Of the run that priced it.
+  Nanos wall = 0;  // Of the run that priced it.
   std::optional<Projection> projection;
   std::vector<std::int64_t> ranks;  // Those that have it. Its figures are the first one's.
 
@@ -50,10 +50,11 @@ using Findings = std::vector<Finding>;
 // What a rule may look at.
 struct Evidence {
   const Trace& trace;
-  const Analysis& analysis;
+  const Analysis& analysis;  // Of the baseline, like `trace`.
+  const Analysis& recorded;
   const Verdict& verdict;
-  const replay::CriticalPath* path;  // Null when the trace cannot be replayed.
-  const Findings& earlier;           // Of the rules before it in the registry, so that one cause gives one finding.
+  const replay::Model* model;  // Null when the trace cannot be replayed.
+  const Findings& earlier;     // Of the rules before it in the registry, so that one cause gives one finding.
 
   [[nodiscard]] double share(Nanos time) const;  // Of the wall time, in percent.
   [[nodiscard]] Nanos observed_by(std::string_view rule) const;

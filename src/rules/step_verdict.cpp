@@ -53,16 +53,19 @@ std::optional<StepVerdict> judge_steady_step(const Analysis& analysis, Bound who
   // A backlog from before the loop can feed the device through a short recording, but not through a long run.
   const Nanos host = step.load.host - step.load.waiting;
   if (const Bound later = by_idle_share(percent(host - step.wall, host)); bound == Bound::kDevice && later != bound) {
-    return StepVerdict{later,
-                       fmt::format("the host needs {} to launch {} of device work. Only a backlog keeps the device busy here.",
-                                   format_time(host), format_time(step.wall)),
-                       host - step.wall};
+    return StepVerdict{
+        later,
+        fmt::format("the host needs {} to launch {} of device work. Only a backlog keeps the device busy here.",
+                    format_time(host), format_time(step.wall)),
+        host - step.wall};
   }
 
   const Nanos busy = analysis.device.busy.overlap(window);
   const Nanos communication = exposed_communication(analysis, window);
   const Nanos copies = busy - analysis.device.compute.overlap(window) - communication;
-  const auto dominates = [&](Nanos time) { return bound != Bound::kHost && percent(time, step.wall) >= kDominantTransfer; };
+  const auto dominates = [&](Nanos time) {
+    return bound != Bound::kHost && percent(time, step.wall) >= kDominantTransfer;
+  };
   std::string summary = fmt::format("the device is busy for {}.", part(busy));
   if (dominates(communication)) {
     bound = Bound::kCommunication;

@@ -111,7 +111,8 @@ Verdict judge_whole_run(const Baseline& baseline) {
   const Nanos idle = idle_for_host(analysis);
   const Nanos doubtful = std::min(idle, baseline.cost().parts.total());
   const Nanos wall = analysis.trace.wall;
-  if (by_idle_share(percent(idle, wall)) != Bound::kDevice && by_idle_share(percent(idle - doubtful, wall - doubtful)) == Bound::kDevice) {
+  if (by_idle_share(percent(idle, wall)) != Bound::kDevice &&
+      by_idle_share(percent(idle - doubtful, wall - doubtful)) == Bound::kDevice) {
     return {Bound::kUnknown, fmt::format("the device is idle for {}, but the profiler's own cost could explain that.",
                                          share_of_run(analysis, idle))};
   }
@@ -119,7 +120,8 @@ Verdict judge_whole_run(const Baseline& baseline) {
 }
 
 // How much of the wait for the host would grow with the steps, and what a call of the projected length comes to.
-std::string over_more_steps(const Analysis& analysis, const Verdict& verdict, const std::optional<Projection>& projection) {
+std::string over_more_steps(const Analysis& analysis, const Verdict& verdict,
+                            const std::optional<Projection>& projection) {
   const auto calls = static_cast<Nanos>(analysis.loop.calls());
   const Nanos later_steps = std::ssize(analysis.loop.steps) - calls;
   if (later_steps == 0 || verdict.step->bound == Bound::kUnknown) return "";
@@ -133,7 +135,8 @@ std::string over_more_steps(const Analysis& analysis, const Verdict& verdict, co
   text += fmt::format(" At {}{} a call would take {}", counted(static_cast<std::uint64_t>(projection->steps), "step"),
                       projection->is_usual ? ", this pipeline's default," : "", format_time(projection->wall));
   if (!analysis.has_device()) return text + ".";
-  const double waits = static_cast<double>(once) / static_cast<double>(calls) + static_cast<double>(per_step) * static_cast<double>(projection->steps - 1);
+  const double waits = static_cast<double>(once) / static_cast<double>(calls) +
+                       static_cast<double>(per_step) * static_cast<double>(projection->steps - 1);
   return text + fmt::format(", and the device would wait for the host for {} of it.",
                             format_percent(std::min(100.0, percent(waits, projection->wall))));
 }
@@ -153,9 +156,10 @@ Verdict judge(const Baseline& baseline, const std::optional<Projection>& project
   if (verdict.step) verdict.summary += over_more_steps(analysis, verdict, projection);
   std::vector<std::string>& notes = verdict.notes;
   if (const IntervalSet& pauses = analysis.idle_code().pauses; percent(pauses.length(), trace.wall) >= 1) {
-    notes.push_back(fmt::format("The host stood still {} at changing places, for {}. A busy machine or the garbage "
-                                "collector does that, so no function is blamed.",
-                                counted(pauses.parts().size(), "time"), share_of_run(analysis, pauses.length())));
+    notes.push_back(
+        fmt::format("The host stood still {} at changing places, for {}. A busy machine or the garbage "
+                    "collector does that, so no function is blamed.",
+                    counted(pauses.parts().size(), "time"), share_of_run(analysis, pauses.length())));
   }
   if (verdict.bound != Bound::kUnknown && percent(analysis.gaps.unknown, trace.wall) >= 1) {
     notes.push_back(fmt::format("Device work is missing for {}; that time counts as unknown, not idle.",

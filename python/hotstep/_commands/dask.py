@@ -10,7 +10,16 @@ from hotstep._capture.errors import HotstepError, require, say
 from hotstep._many import absolute, summaries_from
 
 CONNECT_SECONDS = 10
-FLAGS_FOR_WORKERS = ("step_marker", "phase", "strict", "peak_tflops", "peak_tbps", "max_memory", "project_steps", "as_recorded")
+FLAGS_FOR_WORKERS = (
+    "step_marker",
+    "phase",
+    "strict",
+    "peak_tflops",
+    "peak_tbps",
+    "max_memory",
+    "project_steps",
+    "as_recorded",
+)
 
 
 def main(arguments: list[str]) -> int:

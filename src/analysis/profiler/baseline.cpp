@@ -12,18 +12,24 @@ constexpr double kErrorOfRamp = 0.1;
 
 }  // namespace
 
-Baseline::Baseline(const Analysis& recorded, const BaselineOptions& options)
-    : recorded_(recorded), obstacle_(replay::Model::obstacle(recorded)), cost_{.measured = options.measured_wall} {
+Baseline::Baseline(const Trace& trace, const AnalysisOptions& analysis_options, const BaselineOptions& options)
+    : cost_{.each = profiler::measure_event_costs(trace), .measured = options.measured_wall} {
   profiler::Cuts cuts;
-  run_together(recorded.options.threads, {[&] {
-                                            cost_.each = profiler::measure_event_costs(recorded.trace);
-                                            cuts = profiler::find_cuts(recorded.trace, cost_.each);
-                                          },
-                                          [&] { recorded_model_.emplace(recorded); }});
+  const bool likely_has_cost = cost_.each.per_operator || cost_.each.per_python_call;
+  // Three at once even on two cores, since the first has serial stretches.
+  run_together(analysis_options.threads > 1 ? 3 : 1,
+               {[&] { recorded_model_.emplace(recorded_.emplace(trace, analysis_options)); },
+                [&] { cuts = profiler::find_cuts(trace, cost_.each); },
+                [&] {
+                  if (likely_has_cost && !options.as_recorded) trace_ = trace;
+                }});
+  obstacle_ = replay::Model::obstacle(*recorded_);
   cost_.parts = cuts.parts;
   if (obstacle_) return;
-  cost_.unprofiled = wall_without(cuts);
+  const replay::Graph& graph = recorded_model_->graph();
+  cost_.unprofiled = recorded_model_->fidelity().replayed;
   if (cost_.measured) {
+    if (cuts.parts.total() > 0) cost_.unprofiled = wall_in(profiler::without(cuts, graph));
     cost_.estimated = cost_.unprofiled;
     fit_to_measurement(cuts);
   }
@@ -33,14 +39,20 @@ Baseline::Baseline(const Analysis& recorded, const BaselineOptions& options)
   const double error = (kErrorOfRamp * static_cast<double>(parts.ramp) +
                         kErrorOfEventCosts * static_cast<double>(parts.python_calls + parts.operators)) /
                        static_cast<double>(parts.total());
-  cost_.range = {wall_without(cuts, 1 + error), wall_without(cuts, 1 - error)};
-  if (!options.as_recorded) take_out(std::move(cuts));
+  const replay::Scenario scenario = profiler::without(cuts, graph);
+  Interval range;
+  run_together(
+      analysis_options.threads,
+      {[&] { options.as_recorded ? void(cost_.unprofiled = wall_in(scenario)) : take_out(scenario, std::move(cuts)); },
+       [&] {
+         range = {wall_in(profiler::with_share(scenario, graph, 1 + error)),
+                  wall_in(profiler::with_share(scenario, graph, 1 - error))};
+       }});
+  cost_.range = {std::min(range.start, *cost_.unprofiled), std::max(range.end, *cost_.unprofiled)};
 }
 
-Nanos Baseline::wall_without(const profiler::Cuts& cuts, double share) const {
-  if (cuts.parts.total() == 0) return recorded_model_->fidelity().replayed;
-  const replay::Scenario scenario = profiler::without(cuts, recorded_model_->graph(), share);
-  return replay::Schedule(recorded_.trace, recorded_model_->graph(), scenario).wall();
+Nanos Baseline::wall_in(const replay::Scenario& scenario) const {
+  return replay::Schedule(recorded_->trace, recorded_model_->graph(), scenario).wall();
 }
 
 // Scales the cost of an event until the replay meets the measured time. Where the device sets the pace, no scale does,
@@ -59,8 +71,8 @@ void Baseline::fit_to_measurement(profiler::Cuts& cuts) {
   double high = is_too_slow ? kLargestScale : 1;
   for (int round = 0; round < kMostRounds && miss_of(*cost_.unprofiled) > kCloseEnoughPct; ++round) {
     const double scale = (low + high) / 2;
-    profiler::Cuts tried = profiler::find_cuts(recorded_.trace, estimate.scaled(scale));
-    const Nanos wall = wall_without(tried);
+    profiler::Cuts tried = profiler::find_cuts(recorded_->trace, estimate.scaled(scale));
+    const Nanos wall = wall_in(profiler::without(tried, recorded_model_->graph()));
     (wall > *cost_.measured ? low : high) = scale;
     if (miss_of(wall) >= std::min(miss_of(*cost_.unprofiled), first_miss / 2)) continue;
     cuts = std::move(tried);
@@ -70,21 +82,23 @@ void Baseline::fit_to_measurement(profiler::Cuts& cuts) {
   }
 }
 
-void Baseline::take_out(profiler::Cuts cuts) {
-  const unsigned threads = recorded_.options.threads;
-  const profiler::Retiming& retiming = retiming_.emplace(recorded_, recorded_model_->graph(), std::move(cuts));
-  analysis_.emplace(trace_.emplace(retiming.retimed_trace(threads)), recorded_,
-                    [&](ThreadId thread, Nanos time) { return retiming.retimed(thread, time); });
+void Baseline::take_out(const replay::Scenario& scenario, profiler::Cuts cuts) {
+  const unsigned threads = recorded_->options.threads;
+  const profiler::Retiming& retiming =
+      retiming_.emplace(*recorded_, recorded_model_->graph(), scenario, std::move(cuts));
+  if (!trace_) trace_ = recorded_->trace;
+  retiming.retime(*trace_, threads);
+  analysis_.emplace(*trace_, *recorded_, [&](ThreadId thread, Nanos time) { return retiming.retimed(thread, time); });
   run_together(threads, {[&] { model_.emplace(*analysis_); }, [&] { std::ignore = analysis_->idle_code(); }});
-  const Nanos wall = model_->fidelity().replayed;
-  cost_.unprofiled = wall;
-  cost_.range = {std::min(wall, cost_.range->start), std::max(wall, cost_.range->end)};
+  cost_.unprofiled = model_->fidelity().replayed;
   cost_.taken_out = true;
 }
 
 HostSpan Baseline::on_recorded_clock(HostSpan span) const {
   if (!retiming_) return span;
-  return {{retiming_->recorded(span.thread, span.start), retiming_->recorded(span.thread, span.end)}, span.thread, span.name};
+  return {{retiming_->recorded(span.thread, span.start), retiming_->recorded(span.thread, span.end)},
+          span.thread,
+          span.name};
 }
 
 }  // namespace hotstep

@@ -26,14 +26,14 @@ struct BaselineOptions {
 // Its parts refer to each other, so it stays where it was made.
 class Baseline {
  public:
-  Baseline(const Analysis& recorded, const BaselineOptions& options);
+  Baseline(const Trace& trace, const AnalysisOptions& analysis_options, const BaselineOptions& options);
   Baseline(const Baseline&) = delete;
   Baseline& operator=(const Baseline&) = delete;
 
-  [[nodiscard]] const Analysis& recorded() const { return recorded_; }
+  [[nodiscard]] const Analysis& recorded() const { return *recorded_; }
   [[nodiscard]] const replay::Model& recorded_model() const { return *recorded_model_; }
   // These are the recorded ones when nothing was taken out.
-  [[nodiscard]] const Analysis& analysis() const { return analysis_ ? *analysis_ : recorded_; }
+  [[nodiscard]] const Analysis& analysis() const { return analysis_ ? *analysis_ : *recorded_; }
   [[nodiscard]] const replay::Model& model() const { return model_ ? *model_ : *recorded_model_; }
 
   [[nodiscard]] const ProfilerCost& cost() const { return cost_; }
@@ -42,16 +42,16 @@ class Baseline {
   [[nodiscard]] HostSpan on_recorded_clock(HostSpan span) const;
 
  private:
-  [[nodiscard]] Nanos wall_without(const profiler::Cuts& cuts, double share = 1) const;
+  [[nodiscard]] Nanos wall_in(const replay::Scenario& scenario) const;
   void fit_to_measurement(profiler::Cuts& cuts);
-  void take_out(profiler::Cuts cuts);
+  void take_out(const replay::Scenario& scenario, profiler::Cuts cuts);
 
-  const Analysis& recorded_;
+  std::optional<Analysis> recorded_;
   std::optional<std::string> obstacle_;
   std::optional<replay::Model> recorded_model_;
   ProfilerCost cost_;
   std::optional<profiler::Retiming> retiming_;
-  std::optional<Trace> trace_;
+  std::optional<Trace> trace_;  // A copy, whose texts stay those of the recorded one.
   std::optional<Analysis> analysis_;
   std::optional<replay::Model> model_;
 };

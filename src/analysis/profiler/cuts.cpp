@@ -1,7 +1,7 @@
 #include "analysis/profiler/cuts.h"
 
-#include "analysis/boundaries.h"
 #include "analysis/landmarks.h"
+#include "analysis/profiler/boundaries.h"
 #include "analysis/profiler/ramp.h"
 
 namespace hotstep::profiler {
@@ -39,10 +39,11 @@ class Cutter {
         per_python_call_(input.costs.per_python_call.value_or(0)),
         ramps_(ramps),
         buffer_work_(buffer_work.parts()) {
-    cuts.reserve(2 * (input.trace.frames.of_thread[thread].size() + input.trace.operators.of_thread[thread].size()));
+    cuts.reserve(3 * (input.trace.frames.of_thread[thread].size() + input.trace.operators.of_thread[thread].size()) /
+                 2);
   }
 
-  void pass(const Boundary& next, Interval slice) {
+  [[gnu::always_inline]] void pass(const Boundary& next, Interval slice) {
     if (!buffer_work_.empty()) cut_buffer_work(slice);
     const bool is_frame = next.kind == Boundary::Kind::kFrame;
     Nanos room = in_call_ ? 0 : most_of(slice.length());
@@ -74,7 +75,8 @@ class Cutter {
     }
     pay(owed_for_operators_, parts.operators);
     pay(owed_for_python_, parts.python_calls);
-    cuts.append({slice.end - cut, slice.end});
+    // What is owed for the last event lies right after it, where it joins the cut before that event.
+    cuts.append(next.opens ? Interval{slice.end - cut, slice.end} : Interval{slice.start, slice.start + cut});
 
     in_builtin_ = is_frame && next.opens && input_.builtins(next.name);
     if (next.kind == Boundary::Kind::kCall) in_call_ = next.opens;
@@ -126,16 +128,19 @@ Cuts find_cuts(const Trace& trace, const EventCosts& costs) {
       trace,
       costs,
       {trace, [](std::string_view, const NameInfo& name) { return name.kind == FrameKind::kBuiltin; }},
-      {trace, [&](std::string_view, const NameInfo& name) { return costs.per_python_call && controls_profiler(name); }}};
+      {trace,
+       [&](std::string_view, const NameInfo& name) { return costs.per_python_call && controls_profiler(name); }}};
   const Column<ThreadId, IntervalSet> buffers = buffer_work(trace);
   const Boundaries boundaries(trace);
   Cuts all;
   for (const ThreadId thread : trace.threads.ids()) {
-    const auto first_ramp = std::ranges::lower_bound(ramps, *trace.frames.of_thread[thread].begin(), {}, &RampCost::frame);
+    const auto first_ramp =
+        std::ranges::lower_bound(ramps, *trace.frames.of_thread[thread].begin(), {}, &RampCost::frame);
     Cutter cutter(input, thread, {first_ramp, ramps.end()}, buffers[thread]);
     boundaries.for_each(thread, [&](const Boundary& next, Interval slice) { cutter.pass(next, slice); });
     all.threads.push_back(std::move(cutter.cuts));
-    for (Nanos CostParts::* part : {&CostParts::ramp, &CostParts::python_calls, &CostParts::operators, &CostParts::bookkeeping})
+    for (Nanos CostParts::* part :
+         {&CostParts::ramp, &CostParts::python_calls, &CostParts::operators, &CostParts::bookkeeping})
       all.parts.*part += cutter.parts.*part;
   }
   return all;

@@ -12,14 +12,16 @@ class ThreadCuts {
  public:
   // `cut` must not start before the last one ends.
   void append(Interval cut) {
-    if (cut.length() > 0) cuts_.push_back({cut.end, total() + cut.length()});
+    if (cut.length() <= 0) return;
+    const Cut next{cut.end, total() + cut.length()};
+    cut.start == cuts_.back().end ? void(cuts_.back() = next) : cuts_.push_back(next);
   }
   void reserve(std::size_t count) { cuts_.reserve(count); }
   [[nodiscard]] Nanos total() const { return cuts_.back().total; }
 
   // The profiler's time before `time`. The search starts at `hint` and leaves it there, so times in order are cheap.
   [[nodiscard]] Nanos before(Nanos time, std::size_t& hint) const {
-    hint = last_at_most(cuts_, time, &Cut::end, hint);
+    hint = last_at_most<&Cut::end>(cuts_, time, hint);
     if (hint + 1 == cuts_.size()) return total();
     return std::max(cuts_[hint].total, cuts_[hint + 1].total - (cuts_[hint + 1].end - time));
   }

@@ -48,6 +48,16 @@ std::optional<Nanos> cost_of_operator(const Trace& trace) {
   return std::min(*median(std::move(delays)), kMostPerOperator);
 }
 
+std::optional<Nanos> time_of_slow_view(const Trace& trace) {
+  const NameSet views(trace, [](std::string_view name, const NameInfo&) { return name == "aten::as_strided"; });
+  std::vector<Nanos> times;
+  sample_neighbours(trace.operators, [&](SpanId op, SpanId) {
+    if (views(trace.operators.name[op])) times.push_back(trace.operators.duration(op));
+  });
+  const std::optional<Nanos> usual = times.size() >= kFewestSamples ? median(std::move(times)) : std::nullopt;
+  return usual > kMostPerOperator ? usual : std::nullopt;
+}
+
 // The quickest built-ins, such as len, take as long as the tracer does. So do the shortest gaps after them, which
 // matters where every built-in does real work.
 std::optional<Nanos> time_of_trivial_builtin(const Trace& trace) {
@@ -55,7 +65,9 @@ std::optional<Nanos> time_of_trivial_builtin(const Trace& trace) {
   std::vector<Nanos> durations;
   std::vector<Nanos> gaps;
   sample_neighbours(frames, [&](SpanId frame, SpanId next) {
-    if (trace.names[frames.name[frame]].kind != FrameKind::kBuiltin || frames.start[next] < frames.end[frame]) return;
+    const bool may_be_trivial =
+        frames.start[next] >= frames.end[frame] && frames.duration(frame) <= 3 * kSlowestTrivialBuiltin;
+    if (!may_be_trivial || trace.names[frames.name[frame]].kind != FrameKind::kBuiltin) return;
     durations.push_back(frames.duration(frame));
     gaps.push_back(frames.start[next] - frames.end[frame]);
   });
@@ -71,12 +83,13 @@ std::optional<Nanos> times(std::optional<Nanos> cost, double factor) {
 }  // namespace
 
 EventCosts EventCosts::scaled(double factor) const {
-  return {times(per_operator, factor), times(per_python_call, factor), inside_builtin};
+  return {times(per_operator, factor), times(per_python_call, factor), inside_builtin, slow_view};
 }
 
 EventCosts measure_event_costs(const Trace& trace) {
   const std::optional<Nanos> builtin = time_of_trivial_builtin(trace);
-  return {cost_of_operator(trace), times(builtin, kCallCostInTrivialBuiltins), builtin.value_or(0)};
+  return {cost_of_operator(trace), times(builtin, kCallCostInTrivialBuiltins), builtin.value_or(0),
+          time_of_slow_view(trace)};
 }
 
 }  // namespace hotstep::profiler

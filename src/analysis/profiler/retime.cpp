@@ -1,7 +1,5 @@
 #include "analysis/profiler/retime.h"
 
-#include <cmath>
-
 #include "base/threads.h"
 
 namespace hotstep::profiler {
@@ -49,14 +47,15 @@ class Retiming::Clock {
       : pieces_(all.pieces_[all.pieces_[thread].empty() ? all.main_ : thread]),
         cuts_(all.cuts_.threads[all.pieces_[thread].empty() ? all.main_ : thread]) {}
 
-  Nanos operator()(Nanos time) {
+  [[gnu::always_inline]] Nanos operator()(Nanos time) {
     if (time < 0) return time;
-    piece_ = last_at_most(pieces_, time, &Piece::recorded, piece_);
+    piece_ = last_at_most<&Piece::recorded>(pieces_, time, piece_);
     const Piece& piece = pieces_[piece_];
     const Nanos since = time - piece.recorded;
     if (piece_ + 1 == pieces_.size()) return piece.retimed + since;
     const Piece& next = pieces_[piece_ + 1];
-    if (!piece.waits) return std::min(next.retimed, piece.retimed + since - (cuts_.before(time, cut_) - piece.cut_before));
+    if (!piece.waits)
+      return std::min(next.retimed, piece.retimed + since - (cuts_.before(time, cut_) - piece.cut_before));
     const double done = static_cast<double>(since) / static_cast<double>(next.recorded - piece.recorded);
     return piece.retimed + static_cast<Nanos>(done * static_cast<double>(next.retimed - piece.retimed));
   }
@@ -69,7 +68,7 @@ class Retiming::Clock {
   std::size_t cut_ = 0;
 };
 
-replay::Scenario without(const Cuts& cuts, const replay::Graph& graph, double share) {
+replay::Scenario without(const Cuts& cuts, const replay::Graph& graph) {
   replay::Scenario scenario;
   scenario.pace.resize(cuts.threads.size());
   scenario.less_work.resize(graph.nodes.size());
@@ -78,19 +77,25 @@ replay::Scenario without(const Cuts& cuts, const replay::Graph& graph, double sh
     const replay::Node& node = graph.nodes[id];
     if (!known(node.thread)) continue;
     const Nanos earlier = cuts.threads[node.thread].before(node.work.start, hints[node.thread]);
-    const Nanos cut = cuts.threads[node.thread].before(node.work.end, hints[node.thread]) - earlier;
-    scenario.less_work[id] = std::min<Nanos>(node.work.length(), std::llround(share * static_cast<double>(cut)));
+    scenario.less_work[id] = cuts.threads[node.thread].before(node.work.end, hints[node.thread]) - earlier;
   }
   return scenario;
 }
 
-Retiming::Retiming(const Analysis& recorded, const replay::Graph& graph, Cuts cuts)
+replay::Scenario with_share(replay::Scenario scenario, const replay::Graph& graph, double share) {
+  for (const replay::NodeId id : graph.nodes.ids()) {
+    Nanos& less = scenario.less_work[id];
+    less = std::min(graph.nodes[id].work.length(), static_cast<Nanos>(share * static_cast<double>(less)));
+  }
+  return scenario;
+}
+
+Retiming::Retiming(const Analysis& recorded, const replay::Graph& graph, const replay::Scenario& scenario, Cuts cuts)
     : trace_(recorded.trace),
       main_(recorded.locator.main_thread()),
       cuts_(std::move(cuts)),
       pieces_(trace_.threads.size()),
       device_ends_(trace_.device_ops.size()) {
-  const replay::Scenario scenario = without(cuts_, graph);
   const replay::Schedule schedule(trace_, graph, scenario);
   wall_ = schedule.wall();
   add_pieces(graph, schedule);
@@ -109,7 +114,7 @@ void Retiming::add_pieces(const replay::Graph& graph, const replay::Schedule& sc
     std::vector<Piece>& pieces = pieces_[thread];
     if (pieces.empty()) pieces.push_back({0, 0, 0, true});
     pieces.push_back({std::max(recorded, pieces.back().recorded), std::max(retimed, pieces.back().retimed),
-                      cuts_.threads[thread].before(recorded, hints[thread]), waits});
+                      waits ? 0 : cuts_.threads[thread].before(recorded, hints[thread]), waits});
   };
   for (const replay::Node& node : graph.nodes) {
     if (!known(node.thread)) continue;
@@ -127,7 +132,9 @@ void Retiming::add_pieces(const replay::Graph& graph, const replay::Schedule& sc
   }
 }
 
-Nanos Retiming::retimed(ThreadId thread, Nanos time) const { return Clock(*this, known(thread) ? thread : main_)(time); }
+Nanos Retiming::retimed(ThreadId thread, Nanos time) const {
+  return Clock(*this, known(thread) ? thread : main_)(time);
+}
 
 Nanos Retiming::recorded(ThreadId thread, Nanos retimed_time) const {
   Interval range{0, trace_.wall};
@@ -165,21 +172,26 @@ void Retiming::retime_calls_and_device(Trace& trace) const {
   std::ranges::stable_sort(trace.overheads, {}, &DriverOverhead::start);
 }
 
-Trace Retiming::retimed_trace(unsigned threads) const {
-  Trace trace = trace_;  // Its texts stay those of the recorded one.
-  trace.wall = wall_;
-  const auto retime = [&](const SpanTable& table, Column<SpanId, Nanos>& times) {
-    for (const ThreadId thread : trace.threads.ids()) {
-      Clock clock(*this, thread);
-      for (const SpanId id : table.of_thread[thread]) times[id] = std::min(clock(times[id]), wall_);
+// A span ends soon after it starts, or else holds many that do, so the search for its end begins at its start.
+void Retiming::retime_spans(SpanTable& table, IdRange<SpanId> part) const {
+  for (const ThreadId thread : trace_.threads.ids()) {
+    Clock clock(*this, thread);
+    for (const SpanId id : IdRange<SpanId>{std::clamp(table.of_thread[thread].first, part.first, part.last),
+                                           std::clamp(table.of_thread[thread].last, part.first, part.last)}) {
+      table.start[id] = std::min(clock(table.start[id]), wall_);
+      table.end[id] = std::min(Clock(clock)(table.end[id]), wall_);
     }
-  };
-  const auto retime_both = [&](SpanTable& table) { retime(table, table.start), retime(table, table.end); };
-  run_together(threads, {[&] { retime(trace.frames, trace.frames.end); },
-                         [&] { retime(trace.frames, trace.frames.start); },
-                         [&] { retime_both(trace.operators), retime_both(trace.annotations); },
-                         [&] { retime_calls_and_device(trace); }});
-  return trace;
+  }
+}
+
+void Retiming::retime(Trace& trace, unsigned threads) const {
+  trace.wall = wall_;
+  const std::size_t half = trace.frames.size() / 2;
+  run_together(
+      threads,
+      {[&] { retime_spans(trace.frames, {0, half}); }, [&] { retime_spans(trace.frames, {half, trace.frames.size()}); },
+       [&] { retime_calls_and_device(trace); }, [&] { retime_spans(trace.operators, trace.operators.ids()); },
+       [&] { retime_spans(trace.annotations, trace.annotations.ids()); }});
 }
 
 }  // namespace hotstep::profiler

@@ -6,16 +6,19 @@
 
 namespace hotstep::profiler {
 
-// The scenario in which the host does its work less `share` of the cuts.
-[[nodiscard]] replay::Scenario without(const Cuts& cuts, const replay::Graph& graph, double share = 1);
+// The scenario in which the host does its work less the cuts.
+[[nodiscard]] replay::Scenario without(const Cuts& cuts, const replay::Graph& graph);
+// The same for `share` of them.
+[[nodiscard]] replay::Scenario with_share(replay::Scenario scenario, const replay::Graph& graph, double share);
 
 // Says where each moment of the recording lies in the replay of that scenario.
 class Retiming {
  public:
-  Retiming(const Analysis& recorded, const replay::Graph& graph, Cuts cuts);
+  Retiming(const Analysis& recorded, const replay::Graph& graph, const replay::Scenario& scenario, Cuts cuts);
 
+  // Takes a copy of the recorded trace.
   // Every span keeps its id. Calls and device operations may change places, since their tables are ordered by time.
-  [[nodiscard]] Trace retimed_trace(unsigned threads) const;
+  void retime(Trace& trace, unsigned threads) const;
   [[nodiscard]] Nanos retimed(ThreadId thread, Nanos time) const;
   [[nodiscard]] Nanos recorded(ThreadId thread, Nanos retimed_time) const;
 
@@ -30,6 +33,7 @@ class Retiming {
   class Clock;
 
   void add_pieces(const replay::Graph& graph, const replay::Schedule& schedule);
+  void retime_spans(SpanTable& table, IdRange<SpanId> part) const;
   void retime_calls_and_device(Trace& trace) const;
 
   const Trace& trace_;

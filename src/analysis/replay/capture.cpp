@@ -17,7 +17,8 @@ class CaptureFinder {
     const Landmarks& marks = analysis.landmarks;
     const HostSpans start_up = analysis.start_up.all();
     std::vector<Interval> times(trace_.overheads.begin(), trace_.overheads.end());
-    for (const HostSpans* spans : {&marks.data_loading, &marks.compilation, &marks.host_collectives, &marks.profiler, &start_up})
+    for (const HostSpans* spans :
+         {&marks.data_loading, &marks.compilation, &marks.host_collectives, &marks.profiler, &start_up})
       times.insert(times.end(), spans->begin(), spans->end());
     for (const Wait& wait : analysis.waits.list) {
       const Call& call = trace_.calls[wait.call];
@@ -44,7 +45,8 @@ class CaptureFinder {
       }
       launching = {std::min(launching.start, call.start), call.start};
       const Interval pause{std::min(open.time.end, call.start), call.start};
-      if (!open.launches.empty() && splits(call.thread, pause, is_model ? kLongestPauseInModel : kLongestPauseInStep)) close();
+      if (!open.launches.empty() && splits(call.thread, pause, is_model ? kLongestPauseInModel : kLongestPauseInStep))
+        close();
       if (open.launches.empty()) open.time = {{call.start, call.start + 1}, span.thread};
       open.launches.push_back(id);
       open.time.end = std::max(open.time.end, call.end);
@@ -54,7 +56,8 @@ class CaptureFinder {
     const auto from = [&](Nanos time) {
       return std::ranges::partition_point(syncs, [&](const Sync& sync) { return sync.time.start < time; });
     };
-    if (launching.length() > 0) captures.syncs_between += static_cast<std::size_t>(from(launching.end) - from(launching.start));
+    if (launching.length() > 0)
+      captures.syncs_between += static_cast<std::size_t>(from(launching.end) - from(launching.start));
   }
 
  private:

@@ -11,7 +11,8 @@ namespace hotstep::replay {
 namespace {
 
 bool has_factor(Edit::Kind kind) {
-  return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup || kind == Edit::Kind::kDeviceSpeedupId || kind == Edit::Kind::kPinCopyId;
+  return kind == Edit::Kind::kHostSpeedup || kind == Edit::Kind::kDeviceSpeedup ||
+         kind == Edit::Kind::kDeviceSpeedupId || kind == Edit::Kind::kPinCopyId;
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ struct Edit {
   };
 
   Kind kind;
-  std::string text;  // Part of a name; or the number of a group of syncs or copies, of idle code or of an operator's rate.
+  std::string
+      text;  // Part of a name; or the number of a group of syncs or copies, of idle code or of an operator's rate.
   double factor = 1;  // For pinned copies, their rate in GB/s.
 
   bool operator==(const Edit&) const = default;

@@ -12,7 +12,7 @@ constexpr Nanos kLongestWakeUp = 100 * kMicrosecond;
 
 // Something that happens on a thread between calls.
 struct Mark {
-  enum class Kind : std::uint8_t { kFork, kBurstEnd, kJoin, kStepEnd };
+  enum class Kind : std::uint8_t { kFork, kBurstEnd, kJoin, kLoading, kStepEnd };
   Nanos time;
   Kind kind;
   ThreadId thread;
@@ -69,6 +69,8 @@ class GraphBuilder {
       marks.push_back({burst.start, Mark::Kind::kFork, burst.thread});
       marks.push_back({burst.end, burst.joined ? Mark::Kind::kJoin : Mark::Kind::kBurstEnd, burst.thread});
     }
+    for (const HostSpan& load : analysis_.landmarks.data_loading)
+      marks.push_back({load.start, Mark::Kind::kLoading, main_});
     const Loop& loop = analysis_.loop;
     for (const Iteration& step : loop.steps) {
       marks.push_back({step.end, Mark::Kind::kStepEnd, threads_[loop.thread].followed ? loop.thread : main_});
@@ -102,12 +104,25 @@ class GraphBuilder {
       case Mark::Kind::kFork: hand_over(main_, mark.thread, mark.time); break;
       case Mark::Kind::kJoin: hand_over(mark.thread, main_, mark.time); break;
       case Mark::Kind::kBurstEnd: work_until(mark.thread, mark.time); break;
+      case Mark::Kind::kLoading: add_loading(mark.time); break;
       case Mark::Kind::kStepEnd:
         edges_.assign(1, {work_until(mark.thread, mark.time), EdgeKind::kOrder, 0});
         for (const StreamId stream : device_.tails().active()) add_edge_from_tail(stream);
         graph_.step_ends.push_back(graph_.add({}, edges_));
         break;
     }
+  }
+
+  void add_loading(Nanos time) {
+    edges_.clear();
+    for (const StreamId stream : device_.tails().active()) {
+      const std::vector<DeviceOpId>& ops = trace_.streams[stream].ops;
+      const auto running = std::ranges::partition_point(
+          ops, [&](DeviceOpId op) { return known(device_.node_of(op)) && trace_.device_ops[op].end <= time; });
+      if (running != ops.begin() && known(device_.node_of(running[-1])))
+        edges_.push_back({device_.node_of(running[-1]), EdgeKind::kLoading, 0});
+    }
+    add_point(main_, time, time, edges_);
   }
 
   void add_edge_from_tail(StreamId stream) {

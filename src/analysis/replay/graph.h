@@ -17,6 +17,7 @@ enum class EdgeKind : std::uint8_t {
   kWait,       // From an operation to the host call that waits for it.
   kFullQueue,  // From an operation to the launch that needs its place in the queue.
   kOrder,      // Between threads, and to a milestone.
+  kLoading,    // To a request for data, from the work that had ended by then. Few scenarios follow it.
 };
 
 struct Edge {

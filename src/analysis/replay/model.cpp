@@ -60,8 +60,8 @@ bool Fidelity::is_poor() const {
 
 bool Prediction::rests_on_unexplained_delay() const { return unexplained_pct > kMostUnexplainedPct; }
 
-Model::Model(const Analysis& analysis) : analysis_(analysis), graph_(build_graph(analysis)) {
-  const Scenario unchanged = resolve(analysis, graph_, {});
+Model::Model(const Analysis& analysis) : analysis_(analysis), graph_(build_graph(analysis)), selector_(analysis) {
+  const Scenario unchanged = resolve(analysis, graph_, selector_, {});
   const Schedule schedule(analysis.trace, graph_, unchanged);
   fidelity_ = compare_with_recording(analysis.trace, graph_, schedule);
   one_offs_ = syncs_of_first_step(analysis);
@@ -80,7 +80,7 @@ std::optional<std::string> Model::obstacle(const Analysis& analysis) {
 }
 
 Prediction Model::predict(const Edits& edits) const {
-  const Scenario scenario = resolve(analysis_, graph_, edits);
+  const Scenario scenario = resolve(analysis_, graph_, selector_, edits);
   const Schedule schedule(analysis_.trace, graph_, scenario);
   std::vector<Nanos> saved = steady_step_ends(edits, schedule);
   std::ranges::transform(step_ends_, saved, saved.begin(), std::minus{});
@@ -90,7 +90,7 @@ Prediction Model::predict(const Edits& edits) const {
 }
 
 CriticalPath Model::critical_path(const Edits& edits) const {
-  const Scenario scenario = resolve(analysis_, graph_, edits);
+  const Scenario scenario = resolve(analysis_, graph_, selector_, edits);
   return find_critical_path(analysis_, graph_, scenario, Schedule(analysis_.trace, graph_, scenario));
 }
 
@@ -112,7 +112,7 @@ std::vector<Nanos> Model::steady_step_ends(Edits edits, const Schedule& edited) 
   };
   if (one_offs_.empty()) return ends_in(edited);
   edits.insert(edits.end(), one_offs_.begin(), one_offs_.end());
-  const Scenario steady = resolve(analysis_, graph_, edits);
+  const Scenario steady = resolve(analysis_, graph_, selector_, edits);
   return ends_in(Schedule(analysis_.trace, graph_, steady));
 }
 

@@ -58,6 +58,7 @@ class Model {
 
   const Analysis& analysis_;
   Graph graph_;
+  Selector selector_;
   Fidelity fidelity_;
   Edits one_offs_;
   std::vector<Nanos> step_ends_;

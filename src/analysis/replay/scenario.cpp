@@ -8,6 +8,7 @@
 
 #include "analysis/replay/capture.h"
 #include "base/error.h"
+#include "base/gallop.h"
 #include "base/units.h"
 
 namespace hotstep::replay {
@@ -38,7 +39,7 @@ class Resolver {
   Resolver(const Analysis& analysis, const Graph& graph)
       : analysis_(analysis), trace_(analysis.trace), graph_(graph), main_(analysis.locator.main_thread()) {}
 
-  void apply(const Edit& edit) {
+  void apply(const Edit& edit, const Selector& selector) {
     if (edit.kind == Edit::Kind::kDropSyncId)
       return drop_group(index_of(edit, analysis_.syncs.groups.size(), "sync site"));
     if (edit.kind == Edit::Kind::kDropHostId) {
@@ -54,9 +55,7 @@ class Resolver {
         scale_device_op(id, 1 / edit.factor);
       return;
     }
-    const NameSet names = NameSet::containing(trace_, edit.text);
-    const HostSpans spans = edit.text.starts_with('@') ? selected_by(edit, names) : matching_spans(names);
-    const bool names_device_work = std::ranges::any_of(trace_.device_ops, names, &DeviceOp::name);
+    const auto& [names, spans, names_device_work] = selector.select(edit.text);
     if (spans.empty() && names_device_work && edit.kind != Edit::Kind::kDeviceSpeedup) {
       throw Error(fmt::format("{} '{}' matches device work only, and this edit needs a host span", flag_of(edit.kind),
                               edit.text));
@@ -95,13 +94,15 @@ class Resolver {
         if (active[edge.scale] == 0) active.erase(edge.scale);
         double scale = 1;
         for (const auto& [one, count] : active) scale *= std::min(kSlowestScale, std::pow(one, count));
-        changes.push_back({edge.time, std::min(scale, kSlowestScale), edge.added});
+        changes.push_back({std::max<Nanos>(edge.time, 0), std::min(scale, kSlowestScale), edge.added});
       }
       scenario_.pace[thread] = HostPace(changes);
     }
+    if (has_graphs_) keep_loading_exposed();
     if (syncs_between_graphs_ > 0) {
-      scenario_.notes.push_back(fmt::format("A graph cannot hold a sync, so the launches are split at {}. --drop-sync takes one out.",
-                                            counted(syncs_between_graphs_, "sync")));
+      scenario_.notes.push_back(
+          fmt::format("A graph cannot hold a sync, so the launches are split at {}. --drop-sync takes one out.",
+                      counted(syncs_between_graphs_, "sync")));
     }
     return std::move(scenario_);
   }
@@ -113,23 +114,6 @@ class Resolver {
     bool opens;
     Nanos added = 0;
   };
-
-  [[nodiscard]] HostSpans matching_spans(const NameSet& names) const {
-    HostSpans spans = find_spans(trace_, names);
-    for (const Call& call : trace_.calls) {
-      if (names(call.name)) spans.push_back({{call.start, std::max(call.end, call.start + 1)}, call.thread, call.name});
-    }
-    return outermost(std::move(spans));
-  }
-
-  [[nodiscard]] HostSpans selected_by(const Edit& edit, const NameSet& names) const {
-    if (edit.text == kColdStart) return analysis_.start_up.all();
-    if (edit.text == kWholeRun && known(main_)) return {{{0, trace_.wall}, main_}};
-    if (edit.text != kEachStep) return matching_spans(names);
-    HostSpans steps;
-    for (const Iteration& step : analysis_.loop.steps) steps.push_back({step, analysis_.loop.thread});
-    return steps;
-  }
 
   [[nodiscard]] Cover cover_of(const HostSpans& spans) const {
     std::vector<ThreadId> servants;
@@ -223,10 +207,26 @@ class Resolver {
       }
     }
     speed_up_host(cover_of(outermost(captured)), 0);
+    has_graphs_ |= !captured.empty();
     return captured.size();
   }
 
-  // The host no longer stages the data. It need not wait for an upload either, but it does for what it reads back.
+  // A host that graphs have freed would load the next batch while the device works. That gain is counted for the fix
+  // to the loader, so that one cause is not priced twice.
+  void keep_loading_exposed() {
+    Nanos recorded = 0;
+    Nanos edited = 0;
+    for (const HostSpan& load : analysis_.landmarks.data_loading) {
+      recorded += load.length();
+      edited += scenario_.pace[main_].duration_of(load);
+    }
+    scenario_.exposes_loading = recorded > 0 && edited >= recorded - recorded / 100;
+    if (scenario_.exposes_loading)
+      scenario_.notes.emplace_back(
+          "Data loading idles the device as it did. If it overlaps the graphs, the gain is larger.");
+  }
+
+  // The host no longer stages the data. A sync that follows the copy stays, since it is a cause of its own.
   void pin(const CopyGroup& copies, double gigabytes_per_second) {
     std::map<ThreadId, std::vector<Interval>> staged;
     for (const DeviceOpId id : copies.pageable) {
@@ -236,10 +236,8 @@ class Resolver {
       if (op.bytes > 0 && pinned < static_cast<double>(op.duration()))
         scale_device_op(id, pinned / static_cast<double>(op.duration()));
       staged[call.thread].push_back({call.start + analysis_.launches.typical_cost, call.end});
-      if (op.direction != CopyDirection::kToDevice) continue;
-      mark(op.launch, Scenario::kNoWait);
-      const auto sync = std::ranges::lower_bound(analysis_.syncs.list, op.launch, {}, &Sync::first_call);
-      if (sync != analysis_.syncs.list.end() && sync->first_call == op.launch) mark(sync->last_call, Scenario::kNoWait);
+      if (op.direction == CopyDirection::kToDevice && call.role == CallRole::kAsyncCopy)
+        mark(op.launch, Scenario::kNoWait);
     }
     for (auto& [thread, times] : staged) speed_up_host({{thread, IntervalSet(std::move(times))}}, 0);
   }
@@ -251,12 +249,14 @@ class Resolver {
   Scenario scenario_;
   std::map<ThreadId, std::vector<HostEdge>> host_edges_;
   std::size_t syncs_between_graphs_ = 0;
+  bool has_graphs_ = false;
 };
 
 }  // namespace
 
 HostPace::HostPace(const std::vector<Change>& in_order) {
-  Piece last{0, 1, 0};
+  Piece last{-1, 1, -1};
+  pieces_.push_back(last);
   for (const Change& change : in_order) {
     last.elapsed += static_cast<double>(change.time - last.start) * last.scale + static_cast<double>(change.added);
     last.start = change.time;
@@ -266,19 +266,19 @@ HostPace::HostPace(const std::vector<Change>& in_order) {
 }
 
 double HostPace::edited_clock(Nanos time) const {
-  const auto after = std::ranges::lower_bound(pieces_, time, {}, &Piece::start);
-  if (after == pieces_.begin()) return static_cast<double>(time);
-  return after[-1].elapsed + static_cast<double>(time - after[-1].start) * after[-1].scale;
+  const Piece& piece = pieces_[hint_ = last_at_most<&Piece::start>(pieces_, std::max<Nanos>(time, 0) - 1, hint_)];
+  return piece.elapsed + static_cast<double>(time - piece.start) * piece.scale;
 }
 
 Nanos HostPace::duration_of(Interval work) const {
-  if (pieces_.empty() || work.length() == 0) return work.length();
-  return std::llround(edited_clock(work.end)) - std::llround(edited_clock(work.start));
+  if (pieces_.size() < 2 || work.length() == 0) return work.length();
+  const Nanos start = std::llround(edited_clock(work.start));
+  return std::llround(edited_clock(work.end)) - start;
 }
 
-Scenario resolve(const Analysis& analysis, const Graph& graph, const Edits& edits) {
+Scenario resolve(const Analysis& analysis, const Graph& graph, const Selector& selector, const Edits& edits) {
   Resolver resolver(analysis, graph);
-  for (const Edit& edit : edits) resolver.apply(edit);
+  for (const Edit& edit : edits) resolver.apply(edit, selector);
   return resolver.finish();
 }
 

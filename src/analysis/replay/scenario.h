@@ -3,6 +3,7 @@
 
 #include "analysis/replay/edit.h"
 #include "analysis/replay/graph.h"
+#include "analysis/replay/selector.h"
 
 namespace hotstep::replay {
 
@@ -29,7 +30,8 @@ class HostPace {
   };
   [[nodiscard]] double edited_clock(Nanos time) const;
 
-  std::vector<Piece> pieces_;
+  std::vector<Piece> pieces_;     // The first starts before any time.
+  mutable std::size_t hint_ = 0;  // A replay asks in order of time. So no two threads may share a pace.
 };
 
 struct Scenario {
@@ -37,6 +39,7 @@ struct Scenario {
   Column<DeviceOpId, float> device_scale;  // Empty when every operation keeps its duration.
   Column<CallId, std::uint8_t> unblocked;  // kNoWait and kInGraph; empty when no call is changed.
   Column<NodeId, Nanos> less_work;         // Taken off the host work before each node; empty when none is.
+  bool exposes_loading = false;            // The device hides no more of the data loading than it did.
   bool no_delays = false;                  // Nothing but durations and the order of work counts.
   std::vector<std::string> notes;          // Where an edit does less, or more, than a user may expect.
 
@@ -52,7 +55,8 @@ struct Scenario {
 };
 
 // Throws Error when an edit matches nothing.
-[[nodiscard]] Scenario resolve(const Analysis& analysis, const Graph& graph, const Edits& edits);
+[[nodiscard]] Scenario resolve(const Analysis& analysis, const Graph& graph, const Selector& selector,
+                               const Edits& edits);
 
 // A host that takes no time and never waits, which leaves the device as the only limit.
 [[nodiscard]] Scenario ideal_host(const Analysis& analysis);

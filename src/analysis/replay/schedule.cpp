@@ -27,7 +27,9 @@ Nanos Schedule::duration_of(const Node& node) const {
 
 Nanos Schedule::work_of(const Node& node) const {
   if (!known(node.thread)) return 0;
-  const Nanos less = scenario_.less_work.empty() ? 0 : scenario_.less_work[id_at<NodeId>(static_cast<std::size_t>(&node - graph_.nodes.data()))];
+  const Nanos less = scenario_.less_work.empty()
+                         ? 0
+                         : scenario_.less_work[id_at<NodeId>(static_cast<std::size_t>(&node - graph_.nodes.data()))];
   return scenario_.pace[node.thread].duration_of(node.work) - less;
 }
 
@@ -42,14 +44,16 @@ Schedule::Cause Schedule::cause_of(const Node& node) const {
 
 inline bool Schedule::is_cut(const Node& node, const Edge& edge) const {
   return (edge.kind == EdgeKind::kWait && scenario_.has(node.call, Scenario::kNoWait)) ||
-         (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph));
+         (edge.kind == EdgeKind::kFullQueue && scenario_.has(node.call, Scenario::kInGraph)) ||
+         (edge.kind == EdgeKind::kLoading && !scenario_.exposes_loading);
 }
 
 inline Nanos Schedule::arrival(const Node& node, const Edge& edge) const {
   if (edge.kind == EdgeKind::kOverlap)
     return ends_[edge.from] - scaled(edge.delay, scenario_.scale_of(graph_.nodes[edge.from].op));
   if (scenario_.no_delays) return ends_[edge.from];
-  const bool in_graph = edge.kind == EdgeKind::kStream && scenario_.has(trace_.device_ops[node.op].launch, Scenario::kInGraph);
+  const bool in_graph =
+      edge.kind == EdgeKind::kStream && scenario_.has(trace_.device_ops[node.op].launch, Scenario::kInGraph);
   return ends_[edge.from] + (in_graph ? std::min(edge.delay, kGapInGraph) : edge.delay);
 }
 

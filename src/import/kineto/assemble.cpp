@@ -89,11 +89,12 @@ void take_overheads(const StagedRows& rows, Trace& trace) {
 }
 
 Warning busy_machine(const Scheduling& thread) {
-  return {std::string(kBusyMachine),
-          fmt::format("the machine was busy: the recorded thread waited for a core for {} of {}, and ran for {}, with {}. "
-                      "Host times are too long. Record again with less load, or fewer threads and workers.",
-                      format_time(thread.waiting_for_core), format_time(thread.wall), format_time(thread.running),
-                      counted(static_cast<std::uint64_t>(thread.involuntary_switches), "involuntary switch"))};
+  return {
+      std::string(kBusyMachine),
+      fmt::format("the machine was busy: the recorded thread waited for a core for {} of {}, and ran for {}, with {}. "
+                  "Host times are too long. Record again with less load, or fewer threads and workers.",
+                  format_time(thread.waiting_for_core), format_time(thread.wall), format_time(thread.running),
+                  counted(static_cast<std::uint64_t>(thread.involuntary_switches), "involuntary switch"))};
 }
 
 }  // namespace

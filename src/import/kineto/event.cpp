@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "import/json/scalars.h"
+#include "import/kineto/padded_numbers.h"
 #include "import/kineto/vocabulary.h"
 
 namespace hotstep::kineto {
@@ -11,6 +12,11 @@ using json::unquote;
 
 std::int64_t integer_or(const EventFields& event, Field field, std::int64_t fallback) {
   return event.has(field) ? json::to_integer(event[field]).value_or(fallback) : fallback;
+}
+
+std::optional<Nanos> time_of(std::string_view token) {
+  const std::optional<Nanos> plain = padded::to_nanos(token);
+  return plain ? plain : json::to_nanos(token);
 }
 
 // "model.py:12" gives 12.
@@ -55,7 +61,8 @@ DeviceRow device_row(const EventFields& event, const SpanRow& span, DeviceCatego
 
 }  // namespace
 
-std::optional<Fault> RowWriter::add(const EventFields& event) {
+// Flattened, since the compiler otherwise leaves each comparison with a short literal as a call.
+[[gnu::flatten]] std::optional<Fault> RowWriter::add(const EventFields& event) {
   const std::string_view phase = unquote(event[Field::kPhase]);
   const std::string_view name = unquote(event[Field::kName]);
   if (name == "[memory]") return add_memory(event);
@@ -74,8 +81,8 @@ std::optional<Fault> RowWriter::add(const EventFields& event) {
 }
 
 std::optional<Fault> RowWriter::add_span(const EventFields& event, std::string_view name) {
-  const std::optional<Nanos> start = json::to_nanos(event[Field::kStart]);
-  const std::optional<Nanos> duration = json::to_nanos(event[Field::kDuration]);
+  const std::optional<Nanos> start = time_of(event[Field::kStart]);
+  const std::optional<Nanos> duration = time_of(event[Field::kDuration]);
   if (!start || !duration) return Fault::kUnreadableEvent;
   if (event[Field::kName] == "null" || name.empty()) name = "(no name)";
   SpanRow span{*start, std::clamp(*start + *duration, -kForever, kForever), batch_.strings.intern(name),
@@ -145,7 +152,7 @@ void RowWriter::add_overlay(const EventFields& event, const SpanRow& span, Logge
 }
 
 std::optional<Fault> RowWriter::add_memory(const EventFields& event) {
-  const std::optional<Nanos> time = json::to_nanos(event[Field::kStart]);
+  const std::optional<Nanos> time = time_of(event[Field::kStart]);
   const std::optional<std::int64_t> bytes = json::to_integer(event[Field::kBytes]);
   constexpr std::int64_t kMostBytes = std::int64_t{1} << 46;
   if (!time || !bytes || *bytes > kMostBytes || *bytes < -kMostBytes) return Fault::kUnreadableEvent;

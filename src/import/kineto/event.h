@@ -42,7 +42,7 @@ enum class Field : std::uint8_t {
   kUnused,
 };
 
-// The raw JSON of each field that an event has. Of two with one key, the first counts.
+// The raw JSON of each field that an event has. Of two with one key, the first counts. They lie in a padded buffer.
 class EventFields {
  public:
   void clear() { present_ = 0; }

@@ -6,6 +6,7 @@
 
 #include "import/json/scan.h"
 #include "import/kineto/event.h"
+#include "import/kineto/padded_numbers.h"
 #include "import/limits.h"
 
 namespace hotstep::kineto {
@@ -98,7 +99,7 @@ class EventWalker {
     const char next = *(token.data() + token.size());
     if (token.empty() || (next != ',' && next != '}' && next != ']')) return false;
     while (is_space(token.back())) token.remove_suffix(1);
-    return token.front() == '"' || json::is_bare_scalar(token);
+    return token.front() == '"' || padded::plain_number(token) || json::is_bare_scalar(token);
   }
 
   bool check_container(ondemand::value& value, char opener, int depth) {

@@ -19,7 +19,9 @@ bool is_sound_trailer(std::string_view text) {
 }
 
 std::optional<Scheduling> read_scheduling(std::string_view object) {
-  const auto time = [&](std::string_view key) { return from_seconds(json::to_number(member(object, key)).value_or(NAN)); };
+  const auto time = [&](std::string_view key) {
+    return from_seconds(json::to_number(member(object, key)).value_or(NAN));
+  };
   const std::optional<std::int64_t> switches = json::to_integer(member(object, "involuntary_switches"));
   if (!(time("wall_s") > 0 && time("cpu_s") >= 0 && time("waiting_s") >= 0 && switches >= 0)) return std::nullopt;
   return Scheduling{*time("wall_s"), *time("cpu_s"), *time("waiting_s"), *switches};

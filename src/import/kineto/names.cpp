@@ -46,7 +46,8 @@ bool is_editable(std::string_view file) {
 bool is_generated(std::string_view file) {
   constexpr std::size_t kHashLength = 52;
   const std::string_view name = file_name(file);
-  const bool is_hash = name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength;
+  const bool is_hash =
+      name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength;
   return is_hash || contains_any(file, {"torchinductor_", "<eval_with_key>"}) || file == "<string>";
 }
 

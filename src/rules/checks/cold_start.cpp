@@ -9,8 +9,8 @@ namespace {
 std::string describe_start_up(const Trace& trace, const StartUp& start_up) {
   std::string text;
   if (const HostSpans& loads = start_up.module_loads; !loads.empty()) {
-    text = fmt::format("The driver loads kernel code on first use: {}, {} in all.", counted(loads.size(), "lazy module load"),
-                       format_time(time_of(loads).length()));
+    text = fmt::format("The driver loads kernel code on first use: {}, {} in all.",
+                       counted(loads.size(), "lazy module load"), format_time(time_of(loads).length()));
   }
   if (const HostSpans& calls = start_up.slow_calls; !calls.empty()) {
     const HostSpan& longest = *std::ranges::max_element(calls, {}, &HostSpan::length);

@@ -60,7 +60,9 @@ Findings find_device_bound(const Evidence& evidence) {
 
 const Rule kDeviceBound{
     .id = "device-bound",
-    .what = "The device waits for the host for under 15% of the run, or of a steady step. The finding names the kernels with the most time.",
+    .what =
+        "The device waits for the host for under 15% of the run, or of a steady step. The finding names the kernels "
+        "with the most time.",
     .why = "This is no fault, but it means that changes on the host gain little.",
     .fix =
         "Make the leading kernels faster or fewer. `hotstep whatif --device-speedup TEXT=F` says what that would gain.",

@@ -37,8 +37,9 @@ Findings find_exposed_communication(const Evidence& evidence) {
   const DeviceTime& device = analysis.device.total;
   if (evidence.share(device.exposed_communication) < 5 || evidence.verdict.bound == Bound::kUnknown) return {};
   // Where the host sets the pace, a collective has no compute beside it only because none has been launched.
-  const Nanos on_path =
-      evidence.path != nullptr ? evidence.path->total(replay::PathKind::kCommunication) : device.exposed_communication;
+  const Nanos on_path = evidence.model != nullptr
+                            ? evidence.model->critical_path({}).total(replay::PathKind::kCommunication)
+                            : device.exposed_communication;
   if (evidence.share(on_path) < 2) return {};
 
   const auto longest = std::ranges::find(analysis.kernels, WorkKind::kCommunication, &KernelTotal::kind);

@@ -84,15 +84,13 @@ bool is_reported(const Evidence& evidence, const IdleCode& code) {
   };
   // One short stretch alone may be no more than the thread losing its core.
   if (code.names.empty())
-    return evidence.share(code.time) > (code.calls > 1 ? 1 : 5) &&
-           std::ranges::none_of(evidence.earlier, syncs_there);
+    return evidence.share(code.time) > (code.calls > 1 ? 1 : 5) && std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
   const bool runs_operators = holds_operators(evidence, code);
   const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
   if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
-  return code.time >=
-         static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
+  return code.time >= static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
 }
 
 Finding describe_code(const Evidence& evidence, const IdleCode& code) {
@@ -123,8 +121,7 @@ Finding describe_own_work(const Evidence& evidence, const IdleCode& code) {
                            evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
-      .evidence =
-          fmt::format("{} of 2 ms or more, {} in all.", counted(code.calls, "stretch"), format_time(code.time)),
+      .evidence = fmt::format("{} of 2 ms or more, {} in all.", counted(code.calls, "stretch"), format_time(code.time)),
       .fix = evidence.trace.frames.empty()
                  ? "Record with with_stack=True to see what runs there. Then do it once, or on another thread."
                  : std::string(Insight{}.fix),
@@ -173,7 +170,9 @@ const Rule kHostOverhead{
     .fix =
         "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
         "of it.",
-    .silent = "Short work between launches, waits, threads that only sleep, the profiler's own cost, and rare long pauses at changing places.",
+    .silent =
+        "Short work between launches, waits, threads that only sleep, the profiler's own cost, and rare long pauses at "
+        "changing places.",
     .find = find_host_overhead,
 };
 

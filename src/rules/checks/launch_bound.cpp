@@ -57,9 +57,7 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
   if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
   if (analysis.steps.typical.load.ops < kFewestLaunches)
     return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, replay::kWholeRun}};
-  HostSpans steps;
-  for (const Iteration& step : analysis.loop.steps) steps.push_back({step, analysis.loop.thread});
-  return {{"each step", std::move(steps), replay::kEachStep}};
+  return {{"each step", analysis.loop.spans(), replay::kEachStep}};
 }
 
 std::string fix_for(const Candidate& candidate, const Workload& load, std::size_t syncs) {
@@ -76,7 +74,9 @@ std::string fix_for(const Candidate& candidate, const Workload& load, std::size_
     fix = "It runs eagerly. Use torch.compile with mode=\"reduce-overhead\", which adds CUDA graphs.";
     if (candidate.name == "prompt encoding") fix += " For a prompt that repeats, pass prompt_embeds.";
   }
-  return syncs == 0 ? fix : fmt::format("{} First remove the {} inside it, which a graph cannot hold.", fix, counted(syncs, "sync"));
+  return syncs == 0
+             ? fix
+             : fmt::format("{} First remove the {} inside it, which a graph cannot hold.", fix, counted(syncs, "sync"));
 }
 
 // From the first launch of each span to its last, which is all that a graph would replace.
@@ -86,7 +86,8 @@ IntervalSet launching_in(const Trace& trace, const HostSpans& spans) {
     Interval time{kForever, 0};
     for (const CallId id : trace.calls_starting_in(span)) {
       const Call& call = trace.calls[id];
-      if (known(call.first_op) && trace.device_ops[call.first_op].is_kernel()) time = {std::min(time.start, call.start), call.end};
+      if (known(call.first_op) && trace.device_ops[call.first_op].is_kernel())
+        time = {std::min(time.start, call.start), call.end};
     }
     times.push_back(time);
   }
@@ -162,7 +163,9 @@ const Rule kLaunchBound{
         "add up to 2% of the run or more.",
     .why = "The host sets the pace, so faster kernels or a faster device gain nothing.",
     .fix =
-        "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as graphs; fusion can add to it. Graphs need fixed shapes. Syncs, data loading and other work that they cannot hold stay as they are.",
+        "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as "
+        "graphs; fusion can add to it. Graphs need fixed shapes. Syncs, data loading and other work that they cannot "
+        "hold stay as they are.",
     .silent = "Many kernels that keep the device busy, and gaps that a sync, offloading or one function explains.",
     .find = find_launch_bound,
 };

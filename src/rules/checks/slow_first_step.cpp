@@ -6,6 +6,14 @@
 namespace hotstep::rules {
 namespace {
 
+// A profiler that sets up its buffers by the first step also slows what runs right after, with colder caches.
+Nanos profiler_set_up(const Analysis& recorded) {
+  Nanos time = 0;
+  for (const DriverOverhead& one : recorded.trace.overheads)
+    time += one.kind == DriverOverhead::Kind::kProfiler ? clip(one, {0, recorded.loop.steps.front().end}).length() : 0;
+  return time;
+}
+
 Findings find_slow_first_step(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const StepTimes& steps = analysis.steps;
@@ -15,7 +23,9 @@ Findings find_slow_first_step(const Evidence& evidence) {
   if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
   const auto is_as_slow = [&](const StepTime& step) { return 5 * step.wall > 4 * first.wall; };
   if (std::any_of(steps.each.begin() + 1, steps.each.end(), is_as_slow)) return {};
-  if (2 * (evidence.observed_by(kCompileInWindow.id) + evidence.observed_by(kColdStart.id)) >= excess) return {};
+  const Nanos explained = evidence.observed_by(kCompileInWindow.id) + evidence.observed_by(kColdStart.id) +
+                          profiler_set_up(evidence.recorded);
+  if (2 * explained >= excess) return {};
   // A host that runs ahead hides its work in every step but the first. That is no warm-up.
   const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };
   const Nanos on_host = host_work(first) - host_work(steps.typical);
@@ -44,8 +54,8 @@ const Rule kSlowFirstStep{
     .why = "One-time costs distort every average in the report, and a server's first request pays them.",
     .fix = "Warm up before recording or serving.",
     .silent =
-        "A first step that compile-in-window or cold-start explains, and one that only shows host work which later "
-        "steps hide.",
+        "A first step that compile-in-window, cold-start or the profiler's set-up explains, and one that only shows "
+        "host work which later steps hide.",
     .find = find_slow_first_step,
 };
 

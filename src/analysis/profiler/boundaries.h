@@ -5,7 +5,7 @@
 
 #include "model/trace.h"
 
-namespace hotstep {
+namespace hotstep::profiler {
 
 // The start or the end of an event. Between two in a row lies a slice of time in which nothing was recorded.
 struct Boundary {
@@ -83,4 +83,4 @@ class Boundaries {
   Column<ThreadId, std::vector<Boundary>> others_;  // Of labels, calls and memory events. Each list ends at kForever.
 };
 
-}  // namespace hotstep
+}  // namespace hotstep::profiler

@@ -1,10 +1,14 @@
-#include "analysis/boundaries.h"
+#include "analysis/profiler/boundaries.h"
 
-namespace hotstep {
+namespace hotstep::profiler {
 
 Boundaries::Boundaries(const Trace& trace) : trace_(trace), others_(trace.threads.size()) {
   using Kind = Boundary::Kind;
   const auto by_time = [](const Boundary& a, const Boundary& b) { return a.time < b.time; };
+  Column<ThreadId, std::size_t> events(trace.threads.size());
+  for (const Call& call : trace.calls) ++events[call.thread];
+  for (const ThreadId thread : trace.threads.ids())
+    others_[thread].reserve(2 * (events[thread] + trace.annotations.of_thread[thread].size()) + 1);
   for (const Call& call : trace.calls) {
     std::vector<Boundary>& list = others_[call.thread];
     if (!list.empty() && call.start < list.back().time) continue;  // A driver call inside its runtime call.
@@ -29,4 +33,4 @@ Boundaries::Boundaries(const Trace& trace) : trace_(trace), others_(trace.thread
   }
 }
 
-}  // namespace hotstep
+}  // namespace hotstep::profiler

@@ -1,0 +1,32 @@
+// Finds what the text of an edit selects. A report tries each edit several times, so the answers are kept.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "analysis/analysis.h"
+
+namespace hotstep::replay {
+
+struct Selection {
+  NameSet names;
+  HostSpans spans;
+  bool names_device_work = false;
+};
+
+class Selector {
+ public:
+  explicit Selector(const Analysis& analysis) : analysis_(analysis) {}
+
+  // Several threads may ask at once.
+  [[nodiscard]] const Selection& select(const std::string& text) const;
+
+ private:
+  [[nodiscard]] HostSpans spans_for(std::string_view text, const NameSet& names) const;
+
+  const Analysis& analysis_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, Selection> known_;
+};
+
+}  // namespace hotstep::replay
