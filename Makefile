@@ -98,6 +98,7 @@ bench: build build/peers/ready
 	$(BIN)/python bench/table.py
 	$(BIN)/python bench/compile_log.py
 	$(BIN)/python bench/recording.py
+	$(BIN)/python bench/profiler_cost.py
 	$(BIN)/python bench/planted_walk.py
 
 # The peer has an environment of its own, since it pins old libraries.

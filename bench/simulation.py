@@ -72,10 +72,12 @@ class Run:
         self.work(duration)
         return self._correlation
 
-    def launch(self, name: str, duration: float, *, stream: int = 7, device: int = 0) -> None:
+    def launch(
+        self, name: str, duration: float, *, stream: int = 7, device: int = 0, cost: float = LAUNCH_COST
+    ) -> None:
         ends = self._launch_ends[device, stream]
         room_at = ends[-QUEUE_DEPTH] + 1 if len(ends) >= QUEUE_DEPTH else 0
-        correlation = self.call("cudaLaunchKernel", max(LAUNCH_COST, room_at - self.now))
+        correlation = self.call("cudaLaunchKernel", max(cost, room_at - self.now))
         ends.append(self._run("kernel", name, duration, correlation, (device, stream)))
 
     def compute(self, op: str, duration: float, *, kernel: str = "", stream: int = 7, device: int = 0) -> None:
@@ -88,6 +90,10 @@ class Run:
         correlation = self.call("cudaGraphLaunch", 10 + 0.25 * len(durations))
         for duration in durations:
             self._run("kernel", "graph_node_kernel", duration, correlation, (0, 7), gap=(0.2, 0.6))
+
+    def overhead(self, name: str, duration: float) -> None:
+        self._add("overhead", name, self.now, duration, -1, 0, {})
+        self.work(duration)
 
     def queue_before_window(self, durations: Sequence[float]) -> None:
         for correlation, duration in enumerate(durations, 1):

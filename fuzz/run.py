@@ -13,6 +13,7 @@ HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parent / "bench"), str(HERE.parent / "tests")]
 
 import logs  # noqa: E402
+import traced  # noqa: E402
 from simulation import Run  # noqa: E402
 
 WORDS = [
@@ -83,7 +84,23 @@ def seed_runs() -> list[Run]:
             streams.stream_wait_event(9, streams.record_event())
             streams.launch("ncclKernel_AllReduce", 400, stream=9)
         streams.synchronize_event(streams.record_event(9))
-    return [loop.finish(), streams.finish()]
+    # Just enough events for the profiler's cost to be measured, so that the run is retimed.
+    costly = traced.Traced(**traced.RAMP)
+    costly.metadata["hotstep"] = {
+        "scheduling": {"wall_s": 1, "cpu_s": 0.5, "waiting_s": 0.5, "involuntary_switches": 9}
+    }
+    with costly.frame(traced.GENERATED):
+        costly.overhead("Activity Buffer Request", 900)
+        for line in range(33):
+            costly.work(line)
+            costly.builtin()
+    for _ in range(11):
+        traced.linear(costly, 5)
+    with costly.autograd_thread(), costly.op("autograd::engine::evaluate_function: MmBackward0"):
+        costly.overhead("Lazy Function Loading", 300)
+        costly.launch("other_kernel", 90, stream=9)
+    costly.to("HtoD (Pageable -> Device)", 1 << 22)
+    return [loop.finish(), streams.finish(), costly.finish()]
 
 
 TABLE = """--------- ------------

@@ -37,6 +37,11 @@ class Hotstep:
     def trace(self, *args):
         return self.json(*args)["trace"]
 
+    @staticmethod
+    def faults(report):
+        """The codes of the warnings on a real recording. Whether the machine was busy is not the test's doing."""
+        return [warning["code"] for warning in report["warnings"] if warning["code"] != "busy-machine"]
+
     def refusal(self, *args, **options):
         """The one line that comes with exit status 2."""
         done = self.run(*args, **options)

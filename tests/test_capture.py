@@ -84,7 +84,7 @@ def test_an_exception_takes_the_labels_off_and_keeps_the_trace(hotstep):
         generate(pipe, callback_on_step_end=fail)
     assert [kind for kind, _ in state_of(pipe, pipe.transformer, pipe.scheduler)] == [kind for kind, _ in before]
     report = hotstep.json(run.output_dir)
-    assert ([warning["code"] for warning in report["warnings"]], len(report["trace"]["steps"])) == (["run-failed"], 2)
+    assert (hotstep.faults(report), len(report["trace"]["steps"])) == (["run-failed"], 2)
 
 
 SET_UPS = {
@@ -169,7 +169,7 @@ def test_a_missing_span_gets_a_warning(hotstep):
     pipe = TwoSchedulers(call=lambda model, *inputs: model.forward(*inputs))
     with pytest.warns(hs.CaptureWarning, match="no unet_forward span"), hs.profile(pipe) as run:
         pipe()
-    assert [warning["code"] for warning in hotstep.json(run.output_dir)["warnings"]] == ["missing-span"]
+    assert hotstep.faults(hotstep.json(run.output_dir)) == ["missing-span"]
     with pytest.warns(hs.CaptureWarning, match="was not called"), hs.profile(pipe):
         torch.ones(1)
 

@@ -49,7 +49,7 @@ def test_the_package_needs_no_torch_and_shares_the_commands_version(hotstep):
 def test_the_verdict_comes_first_and_the_report_fits_a_screen(hotstep):
     run = pipeline(tail=calls("app.py(5): peek", Run.item))
     brief, full = hotstep.text(run), hotstep.text("report", run, "--verbose")
-    assert brief.startswith("Device-bound: ")
+    assert brief.startswith("Device-bound in a steady step: ")
     assert len(brief.splitlines()) <= 50
     assert max(map(len, brief.splitlines())) <= 110
     assert "Queue depth" in full

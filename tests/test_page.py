@@ -5,9 +5,11 @@ import shutil
 
 import logs
 import pytest
+from folders import facts, write_run
 from playwright.sync_api import expect, sync_playwright
 from programs import blocks, both, calls, peek, pipeline, rank_run
 from simulation import Run
+from traced import RAMP, long_function, record
 
 pytestmark = pytest.mark.release_only
 
@@ -66,13 +68,26 @@ def cells(table, column):
     return table.locator(f"tbody td:nth-child({column})").all_inner_texts()
 
 
+def test_the_profilers_cost_is_named_and_savings_follow_a_projection(show, hotstep, tmp_path):
+    run = record(RAMP, model=long_function(), tail=peek(then=2000))
+    folder = write_run(tmp_path / "run", {"light": run}, pipeline=facts(calls=[]) | {"usual_steps": 28})
+    report, page = hotstep.json(folder), show(folder)
+    expect(page.locator("#profiler-cost")).to_contain_text("record again without stacks")
+    expect(page.locator("#verdict")).to_contain_text("Without the profiler")
+    expect(page.locator(".finding .worth").first).to_contain_text("of a call of 28 steps")
+    bar, whole = (page.locator(f".finding {part}").first.bounding_box()["width"] for part in (".meter i", ".meter"))
+    share = report["findings"][0]["projected_saving_us"] / report["trace"]["replay"]["projection"]["wall_us"]
+    assert bar / whole == pytest.approx(share, abs=0.005)
+
+
 def test_verdict_findings_and_health_come_first(show, hotstep):
     report = hotstep.json(faulty())
     page = show(faulty())
     assert sections(page) == [
         *("verdict", "findings", "health", "breakdown", "steps", "timeline", "flame", "memory", "tables")
     ]
-    assert page.locator("h1").inner_text().lower() == report["trace"]["verdict"]["kind"]
+    assert page.locator("h1").inner_text().lower() == f"{report['trace']['step_verdict']} in a steady step"
+    assert f"{report['trace']['verdict']['kind']} over the whole run" in page.locator("#verdict").inner_text().lower()
     assert page.locator(".finding h3").all_inner_texts() == [finding["title"] for finding in report["findings"]]
     assert page.locator("#health .status").all_inner_texts() == [one["status"] for one in report["trace"]["health"]]
     bar, whole = (page.locator(f".finding {part}").first.bounding_box()["width"] for part in (".meter i", ".meter"))

@@ -40,13 +40,18 @@ def output_of(set_up):
 def test_all_eight_are_captured(hotstep):
     done = hotstep.run("pipeline", "all", *QUICK, "--no-audit", "--json", timeout=600)
     report = json.loads(done.stdout)
-    assert (done.returncode, report["warnings"]) == (0, [])
+    assert (done.returncode, hotstep.faults(report)) == (0, [])
     # PNDM, which Stable Diffusion 1.5 uses, repeats its first step.
     steps = {run["pipeline"]["name"]: len(run["trace"]["steps"]) for run in report["runs"]}
     assert steps == dict.fromkeys(CATALOG, 3) | {"sd15": 4}
     for run in report["runs"]:
         assert Path(f"hotstep-run/{run['name']}.json.gz").is_file()
         assert run["trace"]["joined_pct"] > 99
+        assert 28 <= run["trace"]["replay"]["projection"]["steps"] <= 50
+        cost = run["trace"]["profiler_cost"]
+        assert cost["measured_us"] == run["pipeline"]["calls"]["median_us"]
+        assert cost["estimated_us"] < run["trace"]["wall_us"]
+        assert cost["estimated_from_stacks_us"] < cost["measured_us"] * (1 + run["stacks_overhead_pct"] / 100)
         assert run["trace"]["recorded"] == {"stacks": True, "shapes": True, "memory": True}
         assert None not in (run["overhead_pct"], run["stacks_overhead_pct"])
     assert hotstep.json("hotstep-run") == report

@@ -189,7 +189,7 @@ def test_a_real_gloo_run(hotstep, tmp_path):
     assert [worker.wait(120) for worker in workers] == [0, 0]
     report = hotstep.json(tmp_path / "run")
     across = report["across_ranks"]
-    assert (report["warnings"], across["collectives"][0]["count"]) == ([], 3)
+    assert (hotstep.faults(report), across["collectives"][0]["count"]) == ([], 3)
     # The ranks start recording at different moments, so the first step can go either way.
     assert [(one["rank"], one["lag_us"] > 1_000_000) for one in across["stragglers"][1:3]] == [(1, True)] * 2
     assert across["communication"][0]["exposed_us"] > 2_000_000

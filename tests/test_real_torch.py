@@ -23,6 +23,10 @@ def test_the_demo_pipeline(hotstep, tmp_path):
     assert [calls[name] for name in ("prompt encoding", "denoiser", "scheduler", "VAE")] == [1, 4, 4, 1]
     assert (trace["device"]["busy_us"], trace["device"]["idle_us"]) == (None, None)
     assert trace["memory"][0]["peak_bytes"] > 0
+    cost = trace["profiler_cost"]
+    assert cost["taken_out"]
+    assert min(cost["python_calls_us"], cost["operators_us"]) > 0
+    assert cost["low_us"] < cost["unprofiled_us"] < cost["high_us"] < trace["wall_us"]
     text = hotstep.text(path)
     assert "aten::addmm" in {row["name"] for row in trace["operators"]}
     assert max(trace["operators"], key=lambda row: row["self_us"])["name"] in text

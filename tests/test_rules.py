@@ -167,10 +167,15 @@ CASES = {
         },
     ),
     "pageable-copy": (
-        {"batches": lambda: training(end=calls("a.py(1): batch", upload(32 << 20)))},
+        {
+            "batches": lambda: training(end=calls("a.py(1): batch", upload(32 << 20))),
+            "once, but large": lambda: pipeline(before=calls("a.py(1): image", upload(64 << 20))),
+        },
         {
             "pinned": lambda: training(end=calls("a.py(1): batch", upload(32 << 20, PINNED))),
-            "once": lambda: pipeline(before=calls("a.py(1): image", upload(64 << 20))),
+            "once, and small": lambda: pipeline(
+                before=calls("a.py(1): ids", upload(512 << 10, gigabytes_per_second=0.5))
+            ),
         },
     ),
     "compile-in-window": (

@@ -3,6 +3,8 @@
 #include <bitset>
 #include <unordered_map>
 
+#include "base/stats.h"
+
 namespace hotstep {
 namespace {
 
@@ -23,25 +25,29 @@ struct Pass {
   [[nodiscard]] Interval outside_operators() const { return clip(time, {std::min(operators_end, time.end), kForever}); }
 };
 
+struct LongPass {
+  std::size_t number;
+  Interval time;
+};
+
+// As with `if step % 100 == 0`, which is the program's own doing.
+bool are_periodic(const std::vector<LongPass>& passes) {
+  std::vector<std::size_t> spacings;
+  for (std::size_t at = 1; at < passes.size(); ++at) spacings.push_back(passes[at].number - passes[at - 1].number);
+  return spacings.size() > 1 && 2 * std::ranges::count(spacings, *median(spacings)) > std::ssize(spacings);
+}
+
 struct Passes {
   std::size_t count = 0;
   Nanos short_time = 0;
-  std::vector<std::pair<std::size_t, Pass>> long_ones;  // Each with its number.
+  std::vector<LongPass> in_operator;
+  std::vector<LongPass> outside;
 
-  // As with `if step % 100 == 0`, which is the program's own doing.
-  [[nodiscard]] bool is_periodic() const {
-    const auto spacing = [&](std::size_t at) { return long_ones[at].first - long_ones[at - 1].first; };
-    for (std::size_t at = 2; at < long_ones.size(); ++at) {
-      if (spacing(at) != spacing(1)) return false;
-    }
-    return long_ones.size() > 2;
-  }
-
-  [[nodiscard]] bool long_ones_are_pauses(std::size_t passes_for_each) const {
-    if (long_ones.empty() || count < passes_for_each * long_ones.size() || is_periodic()) return false;
-    const Nanos usual = short_time / static_cast<Nanos>(count - long_ones.size());
-    return std::ranges::any_of(long_ones,
-                               [&](const auto& one) { return one.second.time.length() >= kTimesTheUsual * usual; });
+  [[nodiscard]] bool are_pauses(const std::vector<LongPass>& some, std::size_t passes_for_each) const {
+    const std::size_t long_ones = in_operator.size() + outside.size();
+    if (some.empty() || count < passes_for_each * long_ones || are_periodic(some)) return false;
+    const Nanos usual = short_time / static_cast<Nanos>(count - long_ones);
+    return std::ranges::any_of(some, [&](const LongPass& one) { return one.time.length() >= kTimesTheUsual * usual; });
   }
 };
 
@@ -96,8 +102,13 @@ IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
     if (found == points.end()) return;
     Passes& passes = found->second;
     if (passes.count++ == 0) return;  // A first pass is slow for reasons of its own.
-    is_long(trace, thread, pass.time) ? void(passes.long_ones.emplace_back(passes.count, pass))
-                                      : void(passes.short_time += pass.time.length());
+    if (!is_long(trace, thread, pass.time)) {
+      passes.short_time += pass.time.length();
+    } else if (is_long(trace, thread, pass.outside_operators())) {
+      passes.outside.push_back({passes.count, pass.outside_operators()});
+    } else {
+      passes.in_operator.push_back({passes.count, pass.time});
+    }
   });
 
   // An operator may be long because of its inputs, so those are evidence that pauses happen, but are not pauses.
@@ -106,11 +117,11 @@ IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
   std::size_t total = 0;
   std::size_t most_at_one_point = 0;
   for (const auto& [point, passes] : points) {
-    if (!passes.long_ones_are_pauses(was_busy ? kPassesOnBusyMachine : kPassesForEachPause)) continue;
-    total += passes.long_ones.size();
-    most_at_one_point = std::max(most_at_one_point, passes.long_ones.size());
-    for (const auto& [number, pass] : passes.long_ones) {
-      if (pass.outside_operators().length() >= kShortestPause) pauses.push_back(pass.outside_operators());
+    for (const std::vector<LongPass>* some : {&passes.in_operator, &passes.outside}) {
+      if (!passes.are_pauses(*some, was_busy ? kPassesOnBusyMachine : kPassesForEachPause)) continue;
+      total += some->size();
+      most_at_one_point = std::max(most_at_one_point, some->size());
+      if (some == &passes.outside) std::ranges::transform(*some, std::back_inserter(pauses), &LongPass::time);
     }
   }
   const bool change_places = total >= kFewestPauses && 4 * most_at_one_point <= 3 * total;

@@ -1,8 +1,11 @@
 #include "analysis/kernel_name.h"
+#include "base/gallop.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "import/json/scalars.h"
+#include "import/json/scan.h"
+#include "import/kineto/padded_numbers.h"
 #include "support.h"
 
 namespace hotstep::test {
@@ -47,6 +50,34 @@ TEST(Times, KeepEveryNanosecond) {
   EXPECT_EQ(json::to_nanos("18446744073709551.615"), kForever);
   for (const char* junk : {"", "null", "12a", "\"\"", "1.2.3", "1e"})
     EXPECT_EQ(json::to_nanos(junk), std::nullopt) << junk;
+}
+
+TEST(Times, ReadTheSameEightDigitsAtATime) {
+  const std::string digits = "9071234567890123456";
+  for (std::size_t whole = 0; whole <= 18; ++whole) {
+    for (const char* rest : {"", ".", ".5", ".25", ".001", ".0015", ".123456789", "e2", "x", ":", "/", "\xb9"}) {
+      for (const char* lead : {"", "0", "-"}) {
+        const std::string token = lead + digits.substr(0, whole) + rest;
+        const std::string padded = token + ", 12345678901234567";
+        const std::string_view view(padded.data(), token.size());
+        const bool is_plain = json::is_number(token) && token.find_first_of("-e") == kNotFound;
+        EXPECT_TRUE(is_plain || !kineto::padded::plain_number(view)) << token;
+        const std::optional<Nanos> time = kineto::padded::to_nanos(view);
+        EXPECT_EQ(time.value_or(json::to_nanos(token).value_or(-1)), json::to_nanos(token).value_or(-1)) << token;
+        EXPECT_TRUE(time || !is_plain || whole > 16 || std::string_view(rest).size() > 4) << token;
+      }
+    }
+  }
+}
+
+TEST(Gallop, FindsWhatABinarySearchFindsFromAnyHint) {
+  std::vector<Interval> items;
+  for (Nanos at = 0; at < 40; ++at) items.push_back({at / 3 * 5, 0});
+  for (Nanos value = 0; value < 80; ++value) {
+    const auto after = std::ranges::upper_bound(items, value, {}, &Interval::start) - items.begin();
+    for (std::size_t hint = 0; hint < items.size(); ++hint)
+      ASSERT_EQ(last_at_most<&Interval::start>(items, value, hint), static_cast<std::size_t>(after - 1));
+  }
 }
 
 TEST(Ids, StayDistinctPastDoubles) {
