@@ -209,6 +209,7 @@ def test_a_measured_time_says_nothing_of_a_host_that_the_device_hides(hotstep, t
     alone = hotstep.trace(run)["profiler_cost"]
     cost = hotstep.trace(timed_run(tmp_path / "run", run, 0.9 * run.now / 1e6))["profiler_cost"]
     assert cost["host_us"] == alone["host_us"]
+    assert "cannot explain" in cost["summary"]
 
 
 def test_a_light_trace_is_preferred_and_tests_the_one_with_stacks(hotstep, tmp_path):

@@ -49,12 +49,13 @@ function breakdownSection(trace) {
     column("Kind", "kind"),
     timeColumn("On the path", "time_us", "accent"),
   ]);
+  const [traced, unprofiled] = trace.profiler_cost.taken_out ? [", as traced", ", without the profiler"] : ["", ""];
   return section(
     "breakdown",
     "Wall time",
     sideBySide(
-      card("On the device", shares(deviceParts(trace))),
-      onDevice && card("On the critical path", shares(pathParts(trace.replay?.critical_path))),
+      card(`On the device${traced}`, shares(deviceParts(trace))),
+      onDevice && card(`On the critical path${unprofiled}`, shares(pathParts(trace.replay?.critical_path))),
     ),
     card(null, tabs({ Phases: phases, "Idle time": idle, "Critical path": path })),
   );

@@ -77,7 +77,9 @@ function findingItem(finding, worth, open) {
 function findingList(findings, wall = null, projection = null, openerOf = () => null) {
   if (!findings?.length) return null;
   const whole = wall ?? largest(findings.map((one) => one.saving_us ?? one.observed_us));
-  const items = findings.map((finding, at) => findingItem(finding, findingWorth(finding, whole, projection), openerOf(at)));
+  const items = findings.map((finding, at) =>
+    findingItem(finding, findingWorth(finding, whole, projection), openerOf(at)),
+  );
   const list = el("ol", {}, items.slice(0, FIRST_FINDINGS));
   const showAll = () => {
     list.append(...items.slice(FIRST_FINDINGS));

@@ -37,7 +37,10 @@ function runsSection({ runs = [], comparisons = [] }) {
   );
   const older = all
     .slice(0, -1)
-    .map((run) => [`Findings of ${run.name}`, findingList(run.findings, run.trace?.wall_us, run.trace?.replay?.projection)]);
+    .map((run) => [
+      `Findings of ${run.name}`,
+      findingList(run.findings, run.trace?.wall_us, run.trace?.replay?.projection),
+    ]);
   return section("runs", "Runs", card(null, timings), card("Comparisons", changes), tabs(Object.fromEntries(older)));
 }
 

@@ -14,16 +14,21 @@ function traceFigures(trace) {
     .sort((/** @type {number} */ a, /** @type {number} */ b) => a - b);
   const median = (times[times.length >> 1] + times[(times.length - 1) >> 1]) / 2;
   const saving = replay?.combined;
+  const traced = cost.taken_out ? " as traced" : "";
   return figures([
-    ["Wall time", formatTime(wall), `${cost.taken_out ? "as recorded, " : ""}${formatNumber(events)} events`],
+    [`Wall time${traced}`, formatTime(wall), `${formatNumber(events)} events`],
     cost.taken_out && [
       "Without the profiler",
       formatTime(cost.unprofiled_us),
       cost.measured_us == null ? "estimated" : `${formatTime(cost.measured_us)} was measured`,
     ],
-    device.busy_us != null && ["Device busy", formatPercent(percentOf(device.busy_us, wall)), devices[0]?.name],
+    device.busy_us != null && [
+      `Device busy${traced}`,
+      formatPercent(percentOf(device.busy_us, wall)),
+      devices[0]?.name,
+    ],
     steps.length > 1 && [
-      "Median step",
+      `Median step${traced}`,
       formatTime(median),
       `${formatNumber(steps.length)} steps${skipsFirst ? ", less the first" : ""}`,
     ],

@@ -11,6 +11,7 @@ namespace {
 // Shares of the wall time, in percent.
 constexpr double kNoticeableCost = 2;
 constexpr double kLargeCostOfStacks = 10;
+constexpr double kAgreesWithMeasurement = 5;
 
 std::string_view main_cause(const profiler::CostParts& parts) {
   if (2 * parts.ramp > parts.total()) return ", mostly by tracing stacks through long generated functions";
@@ -24,8 +25,13 @@ std::string effect_on_run(const Baseline& baseline) {
   const Nanos recorded = baseline.recorded().trace.wall;
   if (!cost.unprofiled) return fmt::format("That cannot be taken out, because {}.", *baseline.obstacle());
   if (cost.measured) {
-    return fmt::format("Unprofiled, a call took {}; this trace of {} alone suggests {}.", format_time(*cost.measured),
-                       format_time(recorded), format_time(*cost.estimated));
+    const std::string timed =
+        fmt::format("Without it a call was timed at {}, not {}.", format_time(*cost.measured), format_time(recorded));
+    if (percent(std::abs(*cost.unprofiled - *cost.measured), *cost.measured) <= kAgreesWithMeasurement) return timed;
+    return fmt::format(
+        "{} The profiler cannot explain that, so the machine's speed may have changed, and this report is of a run of "
+        "{}.",
+        timed, format_time(*cost.unprofiled));
   }
   std::string range;
   if (format_time(cost.range->start) != format_time(cost.range->end))

@@ -1,5 +1,7 @@
 #include "analysis/profiler/retime.h"
 
+#include <numeric>
+
 #include "base/threads.h"
 
 namespace hotstep::profiler {
@@ -85,7 +87,8 @@ replay::Scenario without(const Cuts& cuts, const replay::Graph& graph) {
 replay::Scenario with_share(replay::Scenario scenario, const replay::Graph& graph, double share) {
   for (const replay::NodeId id : graph.nodes.ids()) {
     Nanos& less = scenario.less_work[id];
-    less = std::min(graph.nodes[id].work.length(), static_cast<Nanos>(share * static_cast<double>(less)));
+    less = std::min(std::midpoint(less, graph.nodes[id].work.length()),
+                    static_cast<Nanos>(share * static_cast<double>(less)));
   }
   return scenario;
 }

@@ -8,7 +8,7 @@ namespace hotstep::profiler {
 
 // The scenario in which the host does its work less the cuts.
 [[nodiscard]] replay::Scenario without(const Cuts& cuts, const replay::Graph& graph);
-// The same for `share` of them.
+// The same for `share` of them. A share above 1 takes at most half of the work that the cuts leave.
 [[nodiscard]] replay::Scenario with_share(replay::Scenario scenario, const replay::Graph& graph, double share);
 
 // Says where each moment of the recording lies in the replay of that scenario.

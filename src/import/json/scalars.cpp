@@ -47,7 +47,22 @@ char32_t hex_unit(std::string_view text) {
 
 }  // namespace
 
-std::optional<Nanos> to_nanos(std::string_view token) { return thousandths_of(trim(unquote(token))); }
+std::optional<Nanos> to_nanos(std::string_view token) {
+  // What the profiler writes: up to 16 digits, then none or three decimals.
+  const std::size_t whole = token.size() > 4 && token[token.size() - 4] == '.' ? token.size() - 4 : token.size();
+  std::uint64_t value = 0;
+  std::size_t at = 0;
+  for (; at < whole && is_digit(token[at]); ++at) value = value * 10 + static_cast<unsigned>(token[at] - '0');
+  if (at > 0 && at <= 16) {
+    std::size_t next = at + static_cast<std::size_t>(at < token.size() && token[at] == '.');
+    for (int place = 0; place < 3; ++place) {
+      value =
+          value * 10 + (next < token.size() && is_digit(token[next]) ? static_cast<unsigned>(token[next++] - '0') : 0);
+    }
+    if (next == token.size()) return static_cast<Nanos>(std::min<std::uint64_t>(value, kForever));
+  }
+  return thousandths_of(trim(unquote(token)));
+}
 
 std::optional<std::int64_t> to_integer(std::string_view token) {
   const std::string_view text = unquote(token);
