@@ -114,7 +114,7 @@ void write_finding_list(Page& page, const Findings& findings, const Report* repo
 
 std::string findings_heading(const Findings& findings) {
   if (findings.empty()) return "No findings.";
-  const std::string heading = "Findings, by the time that a fix would save";
+  std::string heading = "Findings, by the time that a fix would save";
   const auto projected = std::ranges::find_if(findings, [](const Finding& one) { return one.projection.has_value(); });
   if (projected == findings.end()) return heading;
   return fmt::format("{} in a call of {}", heading,

@@ -25,7 +25,7 @@ std::string effect_on_run(const Baseline& baseline) {
   const Nanos recorded = baseline.recorded().trace.wall;
   if (!cost.unprofiled) return fmt::format("That cannot be taken out, because {}.", *baseline.obstacle());
   if (cost.measured) {
-    const std::string timed =
+    std::string timed =
         fmt::format("Without it a call was timed at {}, not {}.", format_time(*cost.measured), format_time(recorded));
     if (percent(std::abs(*cost.unprofiled - *cost.measured), *cost.measured) <= kAgreesWithMeasurement) return timed;
     return fmt::format(

@@ -91,7 +91,7 @@ TEST(ImpossibleData, LostKernelsDoNotReadAsAnIdleDevice) {
     const Analysis analysis(trace, {});
     EXPECT_EQ(analysis.gaps.unknown, 890 * kUs);
     EXPECT_EQ(analysis.gaps.host, 10 * kUs);
-    EXPECT_EQ(judge(analysis).bound, Bound::kUnknown);
+    EXPECT_EQ(judge(Baseline(trace, {}, {}), {}).bound, Bound::kUnknown);
     EXPECT_EQ(check_health(analysis).front().status, Health::kNotRecorded);
   }
 }
@@ -104,7 +104,7 @@ TEST(ImpossibleData, AFullProfilerBufferDoesNotReadAsAnIdleDevice) {
   }
   const Trace trace = read(events);
   EXPECT_THAT(codes(trace), ElementsAre("recording-stopped"));
-  EXPECT_EQ(judge(Analysis(trace, {})).bound, Bound::kUnknown);
+  EXPECT_EQ(judge(Baseline(trace, {}, {}), {}).bound, Bound::kUnknown);
 
   // After a read-back, the same operators may be working on host tensors.
   events.insert(events.end(),
@@ -152,7 +152,7 @@ TEST(ImpossibleData, ALostCopyAndAnEmptyWaitAreNamed) {
   EXPECT_THAT(codes(with_more({call("cudaMemcpyAsync", 800, 5, 4)})), ElementsAre("lost-kernels"));
   const Trace waited = with_more({call("cudaDeviceSynchronize", 800, 9000, 4)});
   EXPECT_THAT(codes(waited), ElementsAre("empty-wait"));
-  EXPECT_EQ(judge(Analysis(waited, {})).bound, Bound::kUnknown);
+  EXPECT_EQ(judge(Baseline(waited, {}, {}), {}).bound, Bound::kUnknown);
 }
 
 TEST(ImpossibleData, AGraphLaunchThatLostNodesIsNamed) {

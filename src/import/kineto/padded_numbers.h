@@ -15,9 +15,9 @@ namespace hotstep::kineto::padded {
 static_assert(std::endian::native == std::endian::little);
 
 // Each byte less '0', the first in the lowest bits. A digit is then below 10.
-[[nodiscard]] inline std::uint64_t lanes_at(const char* text) {
+[[nodiscard]] inline std::uint64_t lanes_at(std::string_view token, std::size_t offset) {
   std::uint64_t bytes = 0;
-  std::memcpy(&bytes, text, sizeof(bytes));
+  std::memcpy(&bytes, token.data() + offset, sizeof(bytes));
   return bytes ^ 0x3030303030303030;
 }
 
@@ -42,12 +42,12 @@ struct PlainNumber {
 
 [[nodiscard]] inline std::optional<PlainNumber> plain_number(std::string_view token) {
   if (token.empty()) return std::nullopt;
-  PlainNumber number{leading_digits(lanes_at(token.data()))};
-  if (number.whole == 8 && token.size() > 8) number.whole += leading_digits(lanes_at(token.data() + 8));
+  PlainNumber number{leading_digits(lanes_at(token, 0))};
+  if (number.whole == 8 && token.size() > 8) number.whole += leading_digits(lanes_at(token, 8));
   if (number.whole == 0 || (token.front() == '0' && number.whole > 1)) return std::nullopt;
   if (number.whole == token.size()) return number;
   if (number.whole > token.size() || token[number.whole] != '.') return std::nullopt;
-  number.decimals = leading_digits(lanes_at(token.data() + number.whole + 1));
+  number.decimals = leading_digits(lanes_at(token, number.whole + 1));
   return number.decimals > 0 && number.whole + 1 + number.decimals == token.size() ? std::optional(number)
                                                                                    : std::nullopt;
 }
@@ -59,10 +59,10 @@ struct PlainNumber {
   const std::optional<PlainNumber> number = plain_number(token);
   if (!number || number->decimals > 3) return std::nullopt;
   const auto [whole, decimals] = *number;
-  std::uint64_t value = value_of(lanes_at(token.data()), std::min<std::size_t>(whole, 8));
-  if (whole > 8) value = value * kPowersOfTen[whole - 8] + value_of(lanes_at(token.data() + 8), whole - 8);
+  std::uint64_t value = value_of(lanes_at(token, 0), std::min<std::size_t>(whole, 8));
+  if (whole > 8) value = value * kPowersOfTen[whole - 8] + value_of(lanes_at(token, 8), whole - 8);
   value *= 1000;
-  if (decimals > 0) value += value_of(lanes_at(token.data() + whole + 1), decimals) * kPowersOfTen[3 - decimals];
+  if (decimals > 0) value += value_of(lanes_at(token, whole + 1), decimals) * kPowersOfTen[3 - decimals];
   return static_cast<Nanos>(std::min<std::uint64_t>(value, kForever));
 }
 

@@ -29,7 +29,8 @@ std::string_view fix_for(std::string_view kernel, bool compiled) {
 Findings find_device_bound(const Evidence& evidence) {
   const std::optional<StepVerdict>& step = evidence.verdict.step;
   const bool in_whole_run = evidence.verdict.bound == Bound::kDevice;
-  if (!in_whole_run && !(step && step->bound == Bound::kDevice && evidence.analysis.loop.steps.size() > 1)) return {};
+  const bool in_each_step = evidence.analysis.loop.steps.size() > 1 && step->bound == Bound::kDevice;
+  if (!in_whole_run && !in_each_step) return {};
   const Analysis& analysis = evidence.analysis;
   const KernelTotal* top = nullptr;
   std::string list;
