@@ -109,3 +109,18 @@ def test_a_real_loop_under_load(hotstep, tmp_path, stacks):
     scheduling = report["trace"]["scheduling"]
     assert scheduling["cpu_us"] < 0.75 * scheduling["wall_us"]
     assert [one["title"] for one in report["findings"] if one["severity"] == "high"] == []
+
+
+@pytest.mark.parametrize("scheduling", [None, BUSY])
+def test_caches_that_sometimes_miss_are_the_programs_whoever_calls_them(hotstep, scheduling):
+    run, misses = Run(), random.Random(0)
+    run.metadata["hotstep"] = {"scheduling": scheduling}
+    for _ in range(300):
+        for caller in ("cond", "uncond"):
+            with run.frame(f"app.py(1): {caller}"):
+                for cached in ("load_embedding", "load_mask"):
+                    with run.frame(f"app.py(9): {cached}"):
+                        run.work(9000 if misses.random() < 0.03 else 1)
+                with run.op("aten::mm"):
+                    run.work(60)
+    assert {one["site"]["function"] for one in blamed(hotstep.json(run.finish()))} == {"load_embedding", "load_mask"}

@@ -53,27 +53,34 @@ def test_a_plain_script_with_no_telling_steps_is_priced_whole(hotstep):
 
 
 def on_host(run):
-    with run.op("aten::sort"):
-        run.work(300)
+    for name in ("aten::randperm", "aten::stack"):
+        with run.op(name):
+            run.work(150)
+
+
+def load_batch(run):
+    with run.label("load_batch"):
+        run.work(400)
 
 
 @pytest.mark.parametrize(
     "obstacle",
-    [Run.item, on_host, lambda run: run.work(900), lambda run: run.to(PAGEABLE, 8 << 20, blocking=False)],
-    ids=["a sync", "an operator on the host", "other Python", "a pageable copy"],
+    [Run.item, on_host, load_batch, lambda run: run.work(900), lambda run: run.to(PAGEABLE, 8 << 20, blocking=False)],
+    ids=["a sync", "operators on the host", "a short loader", "other Python", "a pageable copy"],
 )
-def test_a_graph_gets_no_credit_for_what_it_cannot_hold(hotstep, obstacle):
+@pytest.mark.parametrize("label", ["ProfilerStep#", "train_step"])
+def test_a_graph_gets_no_credit_for_what_it_cannot_hold(hotstep, obstacle, label):
     def run(half):
         run = Run(stacks=False)
         for step in range(10):
-            with run.label(f"ProfilerStep#{step}"):
+            with run.label(f"{label}{step}"):
                 half(run)
                 obstacle(run)
                 half(run)
                 run.synchronize()
         return run.finish()
 
-    result = hotstep.json("whatif", run(eager), "--graph", "ProfilerStep")
+    result = hotstep.json("whatif", run(eager), "--graph", label)
     # The simulator submits a graph in less time than real drivers do, which the replay follows.
     assert 0.85 < result["saving_us"] / (run(eager).now - run(graph).now) <= 1
     assert any("split at 10 syncs" in note for note in result["notes"]) == (obstacle is Run.item)

@@ -39,8 +39,9 @@ def test_a_ramp_is_the_tracers_and_not_the_programs(hotstep, model):
 
 
 @pytest.mark.parametrize("lines", [{}, {"first_line": 900}], ids=["no calling lines", "one calling line"])
-def test_a_loop_that_grows_slower_is_the_programs_own(hotstep, lines):
-    trace = hotstep.trace(record(STACKS, model=long_function("app.py(1): dedupe", growth=0.5, **lines)))
+@pytest.mark.parametrize("file", ["app.py", "<string>"])
+def test_a_loop_that_grows_slower_is_the_programs_own(hotstep, lines, file):
+    trace = hotstep.trace(record(STACKS, model=long_function(f"{file}(1): dedupe", growth=0.5, **lines)))
     assert (trace["profiler_cost"]["ramp_us"], trace["step_verdict"]) == (0, "host-bound")
 
 

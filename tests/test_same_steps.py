@@ -70,3 +70,17 @@ def test_more_of_the_same_guessed_steps_are_still_steps(hotstep, tmp_path):
     before, after = script(tmp_path, graph, 10), script(tmp_path, graph, 20, kernel=10)
     assert step_metric(hotstep.json("diff", before, after))["change_pct"] == pytest.approx(93, abs=5)
     assert hotstep.run("check", script(tmp_path, graph, 30), "--baseline", before).returncode == 0
+
+
+def longer_graph(run):
+    run.launch_graph([5] * 6 * LAYERS)
+
+
+def test_a_step_that_grew_is_still_the_same_step(hotstep, tmp_path):
+    before, after = script(tmp_path, graph, 10), script(tmp_path, longer_graph, 6)
+    assert step_metric(hotstep.json("diff", before, after))["change_pct"] == pytest.approx(50, abs=5)
+    assert hotstep.run("check", after, "--baseline", before).returncode == 1
+
+
+def test_as_many_steps_of_another_kind_are_not_the_same_steps(hotstep, tmp_path):
+    assert step_metric(hotstep.json("diff", script(tmp_path, eager, 10), script(tmp_path, graph, 10 * LAYERS))) is None

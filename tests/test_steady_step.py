@@ -52,6 +52,9 @@ def test_a_backlog_does_not_hide_a_host_that_is_slower_than_the_device(hotstep):
 
     assert bounds(hotstep, run(4)) == ("host-bound", "device-bound")
     assert bounds(hotstep, run(60)) == ("host-bound", "host-bound")
+    report = hotstep.json(run(4), "--project-steps", 60)
+    assert report["trace"]["replay"]["projection"]["wall_us"] == pytest.approx(run(60).now, rel=0.02)
+    assert "device-bound" not in {one["rule"] for one in report["findings"]}
 
 
 def test_no_steps_give_no_step_verdict(hotstep):
@@ -114,3 +117,22 @@ def test_what_saves_nothing_comes_last_and_the_numbers_have_no_holes(hotstep):
         for flags in ([], ["--verbose"]):
             numbers = re.findall(r"^ +(\d+)\. \w", hotstep.text(shown, *flags), re.MULTILINE)
             assert list(map(int, numbers)) == list(range(1, len(numbers) + 1))
+
+
+@pytest.mark.parametrize("period", [2, 3])
+def test_work_in_some_steps_recurs(hotstep, period):
+    def run(steps, time=30_000):
+        preview = both(peek(), busy("a.py(1): preview", time))
+        return pipeline(steps=steps, tail=lambda run, step: preview(run, step) if step % period == 0 else None)
+
+    report = hotstep.json(run(13), "--project-steps", 61)
+    assert report["trace"]["step_verdict"] == "host-bound"
+    assert report["trace"]["replay"]["projection"]["wall_us"] == pytest.approx(run(61).now, rel=0.03)
+    (finding,) = (one for one in report["findings"] if one["rule"] == "host-overhead")
+    assert finding["projected_saving_us"] == pytest.approx(run(61).now - run(61, 0).now, rel=0.03)
+
+
+def test_one_slow_step_does_not_recur(hotstep):
+    once = both(peek(), busy("a.py(1): save", 60_000))
+    run = pipeline(steps=9, tail=lambda run, step: once(run, step) if step == 5 else None)
+    assert bounds(hotstep, run) == ("device-bound", "host-bound")

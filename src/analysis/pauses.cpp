@@ -1,6 +1,7 @@
 #include "analysis/pauses.h"
 
 #include <bitset>
+#include <map>
 #include <unordered_map>
 
 #include "base/stats.h"
@@ -20,7 +21,8 @@ using Point = std::uint64_t;
 // From the start of one frame or operator to the start of the next.
 struct Pass {
   Interval time;
-  Nanos operators_end = 0;  // Of all that have started.
+  StringId after = kNone<StringId>;  // The name of the one that started it.
+  Nanos operators_end = 0;           // Of all that have started.
 
   [[nodiscard]] Interval outside_operators() const { return clip(time, {std::min(operators_end, time.end), kForever}); }
 };
@@ -39,6 +41,7 @@ bool are_periodic(const std::vector<LongPass>& passes) {
 
 struct Passes {
   std::size_t count = 0;
+  StringId after = kNone<StringId>;
   Nanos short_time = 0;
   std::vector<LongPass> in_operator;
   std::vector<LongPass> outside;
@@ -60,7 +63,8 @@ void for_each_pass(const Trace& trace, ThreadId thread, const Visit& visit) {
   const auto reach = [&](const SpanTable& table, SpanId id) {
     point = (point << 4U) ^ (row(trace.names[table.name[id]].group) * kSpreadsBits);
     pass.time = {pass.time.end, table.start[id]};
-    visit(point, pass);
+    if (known(pass.after)) visit(point, pass);
+    pass.after = trace.names[table.name[id]].group;
   };
   IdRange<SpanId> frames = trace.joined ? IdRange<SpanId>{} : trace.frames.of_thread[thread];
   const auto reach_frames_before = [&](Nanos time) {
@@ -84,15 +88,38 @@ bool is_long(const Trace& trace, ThreadId thread, Interval time) {
   return length >= kShortestPause;
 }
 
+// Long passes, by the name that they follow, whatever called it, and by whether they lie inside an operator.
+using Places = std::map<std::pair<StringId, bool>, std::vector<Interval>>;
+
+std::size_t count_in(const Places& places) {
+  std::size_t count = 0;
+  for (const auto& [place, times] : places) count += times.size();
+  return count;
+}
+
+// Pauses fall where the time is spent. A place with far more than its share has a cause, such as a cache that misses.
+void drop_crowded_places(Places& places, const Column<StringId, Nanos>& ordinary_time) {
+  constexpr double kTimesItsShare = 4;
+  constexpr double kByChance = 2;
+  const Nanos all_time = std::accumulate(ordinary_time.begin(), ordinary_time.end(), Nanos{0});
+  const auto total = static_cast<double>(count_in(places));
+  std::erase_if(places, [&](const auto& entry) {
+    const double expected = total * percent(ordinary_time[entry.first.first], all_time) / 100;
+    return static_cast<double>(entry.second.size()) > kTimesItsShare * expected + kByChance;
+  });
+}
+
 }  // namespace
 
 IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
   std::unordered_map<Point, Passes> points;
   constexpr unsigned kFilterBits = 16;
   std::bitset<std::size_t{1} << kFilterBits> may_be_among_them;
+  Column<StringId, Nanos> ordinary_time(trace.names.size());
   for_each_pass(trace, thread, [&](Point point, const Pass& pass) {
+    if (pass.time.length() < kShortestPause) ordinary_time[pass.after] += pass.time.length();
     if (!is_long(trace, thread, pass.time)) return;
-    points.try_emplace(point);
+    points[point].after = pass.after;
     may_be_among_them.set(point >> (64 - kFilterBits));
   });
   if (points.empty()) return {};
@@ -111,20 +138,25 @@ IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
     }
   });
 
-  // An operator may be long because of its inputs, so those are evidence that pauses happen, but are not pauses.
   const bool was_busy = trace.scheduling && trace.scheduling->was_busy();
-  std::vector<Interval> pauses;
-  std::size_t total = 0;
-  std::size_t most_at_one_point = 0;
+  Places places;
   for (const auto& [point, passes] : points) {
     for (const std::vector<LongPass>* some : {&passes.in_operator, &passes.outside}) {
       if (!passes.are_pauses(*some, was_busy ? kPassesOnBusyMachine : kPassesForEachPause)) continue;
-      total += some->size();
-      most_at_one_point = std::max(most_at_one_point, some->size());
-      if (some == &passes.outside) std::ranges::transform(*some, std::back_inserter(pauses), &LongPass::time);
+      std::ranges::transform(*some, std::back_inserter(places[{passes.after, some == &passes.in_operator}]),
+                             &LongPass::time);
     }
   }
-  const bool change_places = total >= kFewestPauses && 4 * most_at_one_point <= 3 * total;
+  drop_crowded_places(places, ordinary_time);
+
+  // An operator may be long because of its inputs, so those are evidence that pauses happen, but are not pauses.
+  std::vector<Interval> pauses;
+  std::size_t most_at_one_place = 0;
+  for (const auto& [place, times] : places) {
+    most_at_one_place = std::max(most_at_one_place, times.size());
+    if (!place.second) pauses.insert(pauses.end(), times.begin(), times.end());
+  }
+  const bool change_places = count_in(places) >= kFewestPauses && 4 * most_at_one_place <= 3 * count_in(places);
   return was_busy || change_places ? IntervalSet(std::move(pauses)) : IntervalSet{};
 }
 

@@ -30,6 +30,27 @@ bool differs(T first, T usual) {
   return 10 * (std::max(first, usual) - std::min(first, usual)) > usual;
 }
 
+std::vector<std::size_t> steady_steps(const Loop& loop, const std::vector<StepTime>& each) {
+  std::vector<std::size_t> later;
+  std::vector<std::pair<Nanos, std::size_t>> by_wall;
+  for (std::size_t at = 1; at < each.size(); ++at) {
+    if (loop.steps[at].loop != loop.steps[at - 1].loop) continue;
+    later.push_back(at);
+    by_wall.emplace_back(each[at].wall, at);
+  }
+  if (later.empty()) return {each.size() - 1};
+  // Of two in the middle it takes the shorter, since whatever disturbs a step makes it longer.
+  const std::pair<Nanos, std::size_t> middle = *quantile(std::move(by_wall), 0.499);
+  const auto is_unlike = [&](std::size_t at) {
+    constexpr double kUnlike = 1.5;
+    const auto [shorter, longer] = std::minmax(each[at].wall, middle.first);
+    return static_cast<double>(longer) > kUnlike * static_cast<double>(shorter);
+  };
+  const auto half = later.begin() + std::ssize(later) / 2;
+  const bool recurs = std::any_of(later.begin(), half, is_unlike) && std::any_of(half, later.end(), is_unlike);
+  return recurs ? later : std::vector{middle.second};
+}
+
 }  // namespace
 
 StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMeter& meter) {
@@ -51,6 +72,7 @@ StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMete
   }
   if (times.each.empty()) return times;
 
+  times.steady = steady_steps(loop, times.each);
   times.typical = medians(times.each);
   if (times.each.size() > 1) {
     const StepTime& first = times.each.front();

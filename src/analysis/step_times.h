@@ -20,6 +20,9 @@ struct StepTimes {
   Workload total;
   Nanos total_wall = 0;
   bool first_differs = false;
+  // The steps whose mean is a steady step: the median one or, where unlike steps recur, as with a log in every third,
+  // all of them. The first of a loop waits for set-up, and is left out.
+  std::vector<std::size_t> steady;
 };
 
 [[nodiscard]] StepTimes measure_steps(const Trace& trace, const Loop& loop, const WorkloadMeter& meter);

@@ -48,7 +48,8 @@ void read_steps(std::string_view trace, Metrics& metrics) {
   std::vector<StepFigures> figures;
   for (const std::string_view step : steps) {
     if (const std::optional<Nanos> time = saved::time_at(step, {"wall_us"}))
-      figures.push_back({*time, number_at(step, {"kernels"}), number_at(step, {"device_us"})});
+      figures.push_back({*time, number_at(step, {"kernels"}), number_at(step, {"device_us"}),
+                         number_at(step, {"compiled_kernels"}) > 0});
   }
   metrics.take_steps(std::move(figures), member(trace, "first_step_differs") == "true");
   metrics.steps_found_by = json::text_of(member(trace, "steps_found_by"));

@@ -25,6 +25,7 @@ struct StepFigures {
   Nanos wall = 0;
   std::optional<double> kernels;
   std::optional<double> device_us;
+  bool is_compiled = false;
 };
 
 struct Metrics {

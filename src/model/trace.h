@@ -157,7 +157,7 @@ struct NameInfo {
   std::string_view function;  // For a module, its class.
   std::uint32_t line = 0;
   FrameKind kind = FrameKind::kOther;
-  bool generated = false;  // By FX or Inductor, or compiled from a string.
+  bool generated = false;  // By FX or Inductor, and so free of loops.
   bool editable = false;   // Not PyTorch, Triton, generated code, the standard library or hotstep.
 };
 

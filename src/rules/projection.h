@@ -7,8 +7,9 @@ namespace hotstep {
 
 struct Projection {
   std::int64_t steps = 0;
-  Nanos wall = 0;         // Without any edit.
-  bool is_usual = false;  // The steps are the pipeline's default, and not the user's choice.
+  Nanos wall = 0;           // Without any edit.
+  bool is_usual = false;    // The steps are the pipeline's default, and not the user's choice.
+  Nanos after_backlog = 0;  // The part of `wall` by which the host falls behind once a backlog has run out.
 
   [[nodiscard]] std::optional<Nanos> saving_of(const replay::Prediction& prediction) const {
     return prediction.split ? std::optional(prediction.split->for_steps(steps)) : std::nullopt;

@@ -128,14 +128,17 @@ std::string over_more_steps(const Analysis& analysis, const Verdict& verdict,
   const Nanos idle = idle_for_host(analysis);
   const Nanos per_step = verdict.step->host_idle;
   const Nanos once = std::max<Nanos>(0, idle - per_step * later_steps);
+  const bool speaks_of_wait =
+      verdict.bound >= Bound::kMixed && percent(idle, analysis.trace.wall) >= kIdleOfDeviceBound;
   std::string text;
-  if (verdict.step->bound == Bound::kDevice && verdict.bound != Bound::kDevice && 2 * once > idle)
+  if (verdict.step->bound == Bound::kDevice && speaks_of_wait && 2 * once > idle)
     text = fmt::format(" Of that wait, {} does not recur with each step.", format_percent(percent(once, idle)));
   if (!projection) return text;
   text += fmt::format(" At {}{} a call would take {}", counted(static_cast<std::uint64_t>(projection->steps), "step"),
                       projection->is_usual ? ", this pipeline's default," : "", format_time(projection->wall));
   if (!analysis.has_device()) return text + ".";
-  const double waits = static_cast<double>(once) / static_cast<double>(calls) +
+  const double waits = static_cast<double>(projection->after_backlog) +
+                       static_cast<double>(once) / static_cast<double>(calls) +
                        static_cast<double>(per_step) * static_cast<double>(projection->steps - 1);
   return text + fmt::format(", and the device would wait for the host for {} of it.",
                             format_percent(std::min(100.0, percent(waits, projection->wall))));

@@ -1,5 +1,7 @@
 #include "analysis/replay/capture.h"
 
+#include "base/text.h"
+
 namespace hotstep::replay {
 namespace {
 
@@ -8,7 +10,8 @@ namespace {
 constexpr Nanos kLongestPauseInModel = 2 * kMillisecond;
 constexpr Nanos kLongestPauseInStep = 500 * kMicrosecond;
 // An operator that launches nothing for this long computes on the host. A view takes microseconds.
-constexpr Nanos kShortestHostOperator = 200 * kMicrosecond;
+constexpr Nanos kShortestHostOperator = 100 * kMicrosecond;
+constexpr Nanos kShortestUsersWork = 200 * kMicrosecond;
 
 class CaptureFinder {
  public:
@@ -25,11 +28,18 @@ class CaptureFinder {
       times.push_back({call.start, call.end + 1});
     }
     host_must_act_ = IntervalSet(std::move(times));
+
+    std::vector<Interval> work;
+    for (const IdleCode& code : analysis.idle_code().list) {
+      if (code.names.empty() || code.longest.length() < kShortestUsersWork || !is_users(code.names.front())) continue;
+      std::ranges::copy_if(code.times, std::back_inserter(work),
+                           [](Interval time) { return time.length() >= kShortestUsersWork; });
+    }
+    users_work_ = IntervalSet(std::move(work));
   }
 
   void add(const HostSpan& span, Captures& captures) const {
-    const bool is_step = !known(span.name) || is_machinery_label(trace_.text(span.name));
-    const bool is_model = !is_step || trace_.text(span.name).starts_with("## Call CompiledFxGraph");
+    const bool is_model = holds_only_a_model(span);
     Capture open;
     Interval launching{kForever, 0};
     const auto close = [&] {
@@ -45,8 +55,7 @@ class CaptureFinder {
       }
       launching = {std::min(launching.start, call.start), call.start};
       const Interval pause{std::min(open.time.end, call.start), call.start};
-      if (!open.launches.empty() && splits(call.thread, pause, is_model ? kLongestPauseInModel : kLongestPauseInStep))
-        close();
+      if (!open.launches.empty() && splits(call.thread, pause, is_model)) close();
       if (open.launches.empty()) open.time = {{call.start, call.start + 1}, span.thread};
       open.launches.push_back(id);
       open.time.end = std::max(open.time.end, call.end);
@@ -61,6 +70,24 @@ class CaptureFinder {
   }
 
  private:
+  // A function that a person would edit, or a label of theirs.
+  [[nodiscard]] bool is_users(StringId name) const {
+    const bool is_torchs = starts_with_any(trace_.text(name), {"Optimizer.", "aten::", kGuardChecks});
+    return trace_.names[name].editable || (trace_.names[name].kind == FrameKind::kOther && !is_torchs);
+  }
+
+  [[nodiscard]] bool holds_only_a_model(const HostSpan& span) const {
+    if (!known(span.name)) return false;
+    const Landmarks& marks = analysis_.landmarks;
+    const auto starts_one_of = [&](const HostSpans* spans) {
+      return !starting_in(*spans, {span.start, span.start + 1}).empty();
+    };
+    return trace_.names[span.name].kind == FrameKind::kModule ||
+           std::ranges::any_of(
+               std::array{&marks.denoiser, &marks.prompt, &marks.vae, &analysis_.meter.compiled_regions()},
+               starts_one_of);
+  }
+
   [[nodiscard]] bool works_for(ThreadId thread, ThreadId owner) const {
     return thread == owner || (owner == analysis_.locator.main_thread() && graph_.serves_main[thread] != 0);
   }
@@ -69,7 +96,9 @@ class CaptureFinder {
     return !trace_.device_ops[call.first_op].pageable && host_must_act_.touching({call.start, call.end}).empty();
   }
 
-  [[nodiscard]] bool splits(ThreadId thread, Interval pause, Nanos longest) const {
+  [[nodiscard]] bool splits(ThreadId thread, Interval pause, bool is_model) const {
+    const Nanos longest = is_model ? kLongestPauseInModel : kLongestPauseInStep;
+    if (!is_model && !users_work_.touching(pause).empty()) return true;
     if (pause.length() > longest || !host_must_act_.touching(pause).empty()) return true;
     if (pause.length() < kShortestHostOperator) return false;
     for (const SpanId id : trace_.operators.starting_in(thread, pause)) {
@@ -84,6 +113,7 @@ class CaptureFinder {
   const Trace& trace_;
   const Graph& graph_;
   IntervalSet host_must_act_;
+  IntervalSet users_work_;  // Their functions and labels that launch nothing.
 };
 
 }  // namespace

@@ -94,6 +94,15 @@ CriticalPath Model::critical_path(const Edits& edits) const {
   return find_critical_path(analysis_, graph_, scenario, Schedule(analysis_.trace, graph_, scenario));
 }
 
+Nanos Model::host_paced_wall(std::int64_t steps) const {
+  const Loop& loop = analysis_.loop;
+  Nanos work = 0;
+  for (const std::size_t at : analysis_.steps.steady)
+    work += analysis_.steps.each[at].load.host - analysis_.steps.each[at].load.waiting;
+  const Nanos per_step = std::min(work / std::ssize(analysis_.steps.steady), kForever / 2 / steps);
+  return per_step * steps + (loop.calls() == 1 ? loop.steps.front().start : 0);
+}
+
 Nanos Model::cost_of_host() const {
   const Scenario scenario = ideal_host(analysis_);
   return fidelity_.replayed - Schedule(analysis_.trace, graph_, scenario).wall();
@@ -126,7 +135,9 @@ std::optional<PerCall> Model::split(Nanos total, const std::vector<Nanos>& by_st
   if (gains.empty()) return std::nullopt;
   std::ranges::sort(gains);
   const Nanos later_steps = std::ssize(gains);
-  const Nanos usual = std::midpoint(gains[(gains.size() - 1) / 2], gains[gains.size() / 2]);
+  const Nanos usual = analysis_.steps.steady.size() > 1
+                          ? std::accumulate(gains.begin(), gains.end(), Nanos{0}) / later_steps
+                          : std::midpoint(gains[(gains.size() - 1) / 2], gains[gains.size() / 2]);
   // Time gained in the loop can be lost again after it.
   const Nanos per_step =
       std::clamp(usual, std::min<Nanos>(0, total / later_steps), std::max<Nanos>(0, total / later_steps));

@@ -42,6 +42,8 @@ class Model {
 
   [[nodiscard]] Prediction predict(const Edits& edits) const;
   [[nodiscard]] CriticalPath critical_path(const Edits& edits) const;
+  // The least that the host needs for one call of this many steps. The trace must have steps.
+  [[nodiscard]] Nanos host_paced_wall(std::int64_t steps) const;
   // What a host that took no time and never waited would save.
   [[nodiscard]] Nanos cost_of_host() const;
   // The wall time that no change on the host can beat.

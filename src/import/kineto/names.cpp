@@ -48,7 +48,7 @@ bool is_generated(std::string_view file) {
   const std::string_view name = file_name(file);
   const bool is_hash =
       name.starts_with('c') && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength;
-  return is_hash || contains_any(file, {"torchinductor_", "<eval_with_key>"}) || file == "<string>";
+  return is_hash || contains_any(file, {"torchinductor_", "<eval_with_key>"});
 }
 
 // "path.py(12): function"
@@ -63,7 +63,7 @@ bool read_function(std::string_view name, NameInfo& info) {
   info.file = name.substr(0, open);
   info.function = name.substr(close + 3);
   info.line = static_cast<std::uint32_t>(std::max(line, 0));
-  info.generated = is_generated(info.file) && info.function != "<module>";
+  info.generated = is_generated(info.file);
   info.editable = !info.generated && is_editable(info.file);
   return true;
 }

@@ -30,7 +30,8 @@ Findings find_device_bound(const Evidence& evidence) {
   const std::optional<StepVerdict>& step = evidence.verdict.step;
   const bool in_whole_run = evidence.verdict.bound == Bound::kDevice;
   const bool in_each_step = evidence.analysis.loop.steps.size() > 1 && step->bound == Bound::kDevice;
-  if (!in_whole_run && !in_each_step) return {};
+  const bool host_paces_steps = step && (step->bound == Bound::kHost || step->bound == Bound::kInput);
+  if ((!in_whole_run && !in_each_step) || host_paces_steps) return {};
   const Analysis& analysis = evidence.analysis;
   const KernelTotal* top = nullptr;
   std::string list;
