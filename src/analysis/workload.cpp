@@ -47,17 +47,28 @@ WorkloadMeter::WorkloadMeter(const Trace& trace, const Submissions& submissions,
 
 Workload WorkloadMeter::in(Interval window) const {
   Workload load{.host = window.length(), .waiting = waiting_.overlap(window)};
-  std::vector<Interval> running;
-  for (const DeviceOpId id : submissions_.during(trace_.calls_starting_in(window))) {
+  const auto submitted = submissions_.during(trace_.calls_starting_in(window));
+  bool runs_in_order = true;
+  Nanos last_start = 0;
+  for (const DeviceOpId id : submitted) {
     const DeviceOp& op = trace_.device_ops[id];
     if (!known(op.launch)) continue;
-    running.push_back(op.interval());
+    runs_in_order = runs_in_order && op.start >= last_start;
+    last_start = op.start;
+    load.device += std::max<Nanos>(0, op.end - std::max(op.start, load.device_end));
     load.device_end = std::max(load.device_end, op.end);
     ++load.ops;
     if (!op.is_kernel()) continue;
     ++load.kernels;
     load.compiled_kernels += compiled_[id];
     load.graph_kernels += static_cast<std::size_t>(trace_.calls[op.launch].role == CallRole::kGraphLaunch);
+  }
+  if (runs_in_order) return load;
+
+  // Streams overtook each other, so the running sum is not their union.
+  std::vector<Interval> running;
+  for (const DeviceOpId id : submitted) {
+    if (known(trace_.device_ops[id].launch)) running.push_back(trace_.device_ops[id].interval());
   }
   load.device = IntervalSet(std::move(running)).length();
   return load;
