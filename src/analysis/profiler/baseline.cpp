@@ -40,14 +40,19 @@ Baseline::Baseline(const Trace& trace, const AnalysisOptions& analysis_options, 
                         kErrorOfEventCosts * static_cast<double>(parts.python_calls + parts.operators)) /
                        static_cast<double>(parts.total());
   const replay::Scenario scenario = profiler::without(cuts, graph);
+  const auto find_wall = [&] {
+    if (options.as_recorded) {
+      cost_.unprofiled = wall_in(scenario);
+    } else {
+      take_out(scenario, std::move(cuts));
+    }
+  };
   Interval range;
-  run_together(
-      analysis_options.threads,
-      {[&] { options.as_recorded ? void(cost_.unprofiled = wall_in(scenario)) : take_out(scenario, std::move(cuts)); },
-       [&] {
-         range = {wall_in(profiler::with_share(scenario, graph, 1 + error)),
-                  wall_in(profiler::with_share(scenario, graph, 1 - error))};
-       }});
+  const auto find_range = [&] {
+    range = {wall_in(profiler::with_share(scenario, graph, 1 + error)),
+             wall_in(profiler::with_share(scenario, graph, 1 - error))};
+  };
+  run_together(analysis_options.threads, {find_wall, find_range});
   cost_.range = {std::min(range.start, *cost_.unprofiled), std::max(range.end, *cost_.unprofiled)};
 }
 
