@@ -8,7 +8,7 @@
 #include "base/string_pool.h"
 #include "import/json/scalars.h"
 #include "import/kineto/boundaries.h"
-#include "import/kineto/runs.h"
+#include "import/kineto/chunks.h"
 #include "io/file.h"
 #include "io/unwrap.h"
 
@@ -48,7 +48,7 @@ std::size_t count_events(const std::string& path) {
   std::string head(kRunBytes, '\0');
   head.resize(source->read(head));
   const std::size_t first = kineto::find_event_list(head).value().first;
-  kineto::RunCutter cutter(*source, head.substr(first), first, kRunBytes);
+  kineto::ChunkCutter cutter(*source, head.substr(first), first, kRunBytes);
 
   simdjson::ondemand::parser parser;
   StringPool names;

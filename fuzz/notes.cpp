@@ -2,23 +2,23 @@
 // that parser's seeds.
 #include "base/error.h"
 #include "checks.h"
-#include "output/dossier.h"
-#include "output/table.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace hotstep;
-  Notes notes;
+  Logs logs;
   try {
-    if (!read_notes({data, size}, notes)) return 0;
+    if (!read_logs({data, size}, logs)) return 0;
   } catch (const Error&) {
     return 0;
   }
-  Dossier dossier;
-  dossier.set_notes(std::move(notes));
-  require_printable(dossier_json(dossier));
-  require_printable(dossier_text(dossier, {.verbose = true}));
-  for (const OperatorTable& table : dossier.notes.tables)
+  Report report;
+  report.set_logs(std::move(logs));
+  require_printable(to_json(report));
+  require_printable(to_text(report, {.verbose = true}));
+  for (const OperatorTable& table : report.logs.tables)
     require_printable(table_text(table, {}) + table_markdown(table, {}));
-  require_printable(table_csv(dossier.notes.tables, {}));
+  require_printable(table_csv(report.logs.tables, {}));
   return 0;
 }

@@ -3,17 +3,17 @@
 
 #include "base/error.h"
 #include "import/kineto/reader.h"
-#include "output/dossier.h"
+#include "output/json/json.h"
 
 namespace {
 
 std::string outcome(std::string_view bytes, bool use_fast_path) {
   using namespace hotstep;
   try {
-    Dossier dossier;
-    dossier.add_run({}, kineto::read_trace(std::make_unique<MemorySource>(bytes),
-                                           {.max_memory_mib = 64, .run_bytes = 512, .use_fast_path = use_fast_path}));
-    return dossier_json(dossier);
+    Report report;
+    report.add_run({}, kineto::read_trace(std::make_unique<MemorySource>(bytes),
+                                          {.max_memory_mib = 64, .chunk_bytes = 512, .use_fast_path = use_fast_path}));
+    return to_json(report);
   } catch (const Error& error) {
     return error.what();
   }

@@ -1,6 +1,6 @@
 // Any bytes, through the reader to every kind of output. The reader may refuse them; what it accepts must give a
 // report.
-#include "rules/report.h"
+#include "report/trace_report.h"
 
 #include <numeric>
 
@@ -8,9 +8,8 @@
 #include "base/error.h"
 #include "checks.h"
 #include "import/kineto/reader.h"
-#include "output/dossier.h"
-#include "output/table.h"
-#include "output/text.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace {
 
@@ -29,23 +28,23 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   bool was_read = false;
   try {
     Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
-                                     {.max_memory_mib = 64, .run_bytes = 512, .keep_log = true});
+                                     {.max_memory_mib = 64, .chunk_bytes = 512, .keep_log = true});
     was_read = true;
-    Dossier dossier;
-    const Report& report = dossier.add_run({}, std::move(trace));
-    const Analysis& analysis = report.analysis;
+    Report report;
+    const TraceReport& on_trace = report.add_run({}, std::move(trace));
+    const Analysis& analysis = on_trace.analysis;
     require_sums(analysis);
-    require_sums(report.baseline->analysis());
+    require_sums(on_trace.baseline->analysis());
     require_printable(table_text(table::key_averages(analysis.trace, {.percentiles = true}, {}), {}));
-    if (report.replay) {
-      const replay::CriticalPath path = report.critical_path();
+    if (on_trace.replay) {
+      const replay::CriticalPath path = on_trace.critical_path();
       require(std::accumulate(path.totals.begin(), path.totals.end(), Nanos{0}) ==
-              report.baseline->model().fidelity().replayed);
-      require_printable(whatif_text(make_whatif(*report.baseline, report.replay->all_edits), {}));
+              on_trace.baseline->model().fidelity().replayed);
+      require_printable(whatif_text(make_whatif(*on_trace.baseline, on_trace.replay->all_edits), {}));
     }
-    require_printable(dossier_json(dossier));
-    require_printable(dossier_text(dossier, {.verbose = size % 2 == 0}));
-    require_printable(warnings_text(dossier.warnings(), {}));
+    require_printable(to_json(report));
+    require_printable(to_text(report, {.verbose = size % 2 == 0}));
+    require_printable(warnings_text(report.warnings(), {}));
   } catch (const Error&) {
     require(!was_read);
   }

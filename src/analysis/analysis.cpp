@@ -91,10 +91,10 @@ Analysis::Analysis(const Trace& retimed, const Analysis& original, const Clock& 
                });
 }
 
-const IdleCodes& Analysis::idle_code() const {
-  std::call_once(idle_code_found_,
-                 [&] { idle_code_ = find_idle_code(trace, locator, landmarks, loop, meter, start_up.all()); });
-  return idle_code_;
+const HostWorkList& Analysis::host_work() const {
+  std::call_once(host_work_found_,
+                 [&] { host_work_ = find_host_work(trace, locator, landmarks, loop, meter, start_up.all()); });
+  return host_work_;
 }
 
 }  // namespace hotstep

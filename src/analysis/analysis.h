@@ -4,16 +4,16 @@
 #include <functional>
 #include <mutex>
 
-#include "analysis/copies.h"
-#include "analysis/efficiency/efficiency.h"
-#include "analysis/gaps.h"
-#include "analysis/idle_code.h"
-#include "analysis/labels.h"
-#include "analysis/memory.h"
-#include "analysis/start_up.h"
-#include "analysis/step_times.h"
-#include "analysis/syncs.h"
-#include "analysis/totals.h"
+#include "analysis/device/copies.h"
+#include "analysis/device/efficiency.h"
+#include "analysis/device/gaps.h"
+#include "analysis/device/memory.h"
+#include "analysis/host/host_work.h"
+#include "analysis/host/labels.h"
+#include "analysis/host/start_up.h"
+#include "analysis/host/syncs.h"
+#include "analysis/host/totals.h"
+#include "analysis/loop/step_times.h"
 
 namespace hotstep {
 
@@ -42,7 +42,7 @@ struct Analysis {
   [[nodiscard]] bool has_launches() const { return has_device() && submissions.mostly_linked(); }
 
   // Worked out on first use, since only the run that is judged needs it.
-  [[nodiscard]] const IdleCodes& idle_code() const;
+  [[nodiscard]] const HostWorkList& host_work() const;
 
   const Trace& trace;
   AnalysisOptions options;
@@ -68,8 +68,8 @@ struct Analysis {
   std::vector<CopyGroup> copies;
 
  private:
-  mutable std::once_flag idle_code_found_;
-  mutable IdleCodes idle_code_;
+  mutable std::once_flag host_work_found_;
+  mutable HostWorkList host_work_;
 };
 
 }  // namespace hotstep

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace hotstep {
@@ -33,6 +34,15 @@ template <class T>
 template <class Part, class Whole>
 [[nodiscard]] constexpr double percent(Part part, Whole whole) {
   return whole > 0 ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0.0;
+}
+
+[[nodiscard]] inline double per_step(std::size_t count, std::size_t steps) {
+  return steps == 0 ? 0 : static_cast<double>(count) / static_cast<double>(steps);
+}
+
+template <class T>
+[[nodiscard]] std::span<const T> first(const std::vector<T>& items, std::size_t most) {
+  return std::span(items).first(std::min(most, items.size()));
 }
 
 }  // namespace hotstep

@@ -35,6 +35,12 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
   return text;
 }
 
+// `names` follows the order of the enumeration.
+template <class Enum>
+[[nodiscard]] std::string_view name_among(Enum value, Words names) {
+  return names.begin()[static_cast<std::size_t>(value)];
+}
+
 [[nodiscard]] inline std::string_view file_name(std::string_view path) {
   return path.substr(path.find_last_of("/\\") + 1);
 }

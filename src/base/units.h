@@ -1,7 +1,8 @@
 // Quantities as a person reads them, to about three digits.
 #pragma once
 
-#include <cstdint>
+#include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 

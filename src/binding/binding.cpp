@@ -2,14 +2,12 @@
 #include <cstring>
 #include <mutex>
 
-#include "analysis/views/linked_tables.h"
 #include "base/error.h"
 #include "driver/inputs.h"
-#include "output/dossier.h"
-#include "output/html.h"
-#include "output/json.h"
-#include "output/ranks.h"
-#include "output/text.h"
+#include "output/export/linked_tables.h"
+#include "output/html/page.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep {
 namespace {
@@ -86,38 +84,38 @@ class Session {
   std::string answer(std::string_view request, const Arguments& arguments) {
     if (request == "open") {
       Inputs inputs(options_from(arguments));
-      inputs.fill(dossier_);
+      inputs.fill(report_);
       for (const std::string& remark : inputs.remarks()) remarks_ += "hotstep: " + printable(remark) + "\n";
       return "";
     }
     if (request == "list") return list_ranks(arguments);
     if (request == "summarise") return summarise(arguments);
-    if (request == "json") return dossier_json(dossier_);
-    if (request == "text") return dossier_text(dossier_, {.verbose = !arguments.empty()});
-    if (request == "warnings") return warnings_text(dossier_.warnings(), {}) + remarks_;
-    if (request == "html") return dossier_html(dossier_);
-    if (request == "whatif") return whatif_json(make_whatif(*report().baseline, edits_from(arguments)));
+    if (request == "json") return to_json(report_);
+    if (request == "text") return to_text(report_, {.verbose = !arguments.empty()});
+    if (request == "warnings") return warnings_text(report_.warnings(), {}) + remarks_;
+    if (request == "html") return to_html(report_);
+    if (request == "whatif") return whatif_json(make_whatif(*trace_report().baseline, edits_from(arguments)));
     return columns(arguments.at(0));
   }
 
  private:
-  [[nodiscard]] const Report& report() const {
-    const RunResult* const run = dossier_.main_run();
-    if (dossier_.ranks) throw Error("this needs one trace, and these are several ranks; pass one rank's file");
-    if (run == nullptr || !run->report) throw Error("this needs one trace");
-    return *run->report;
+  [[nodiscard]] const TraceReport& trace_report() const {
+    const RunResult* const run = report_.main_run();
+    if (report_.ranks) throw Error("this needs one trace, and these are several ranks; pass one rank's file");
+    if (run == nullptr || !run->on_trace) throw Error("this needs one trace");
+    return *run->on_trace;
   }
 
   // The addresses stay valid for as long as the session does.
   std::string columns(const std::string& name) {
     const std::scoped_lock lock(mutex_);
-    if (!tables_.contains(name)) tables_.emplace(name, views::build_table(report().analysis, name));
+    if (!tables_.contains(name)) tables_.emplace(name, views::build_table(trace_report().analysis, name));
     JsonWriter json(JsonWriter::Form::kCompact);
     json.objects({}, tables_.at(name), [&](const views::DataColumn& column) { describe_column(json, column); });
     return json.finish();
   }
 
-  Dossier dossier_;
+  Report report_;
   std::string remarks_;
   std::mutex mutex_;
   std::map<std::string, views::DataTable> tables_;

@@ -7,7 +7,8 @@
 #include "import/text/lines.h"
 #include "io/unwrap.h"
 #include "io/write.h"
-#include "output/comparison.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 namespace {
@@ -40,8 +41,8 @@ Limits limits_of(const CheckFlags& flags) {
   return limits;
 }
 
-Side read_one_side(const std::vector<std::string>& paths, const InputOptions& options) {
-  Side side = read_side(paths, options);
+ComparedRun read_single_run(const std::vector<std::string>& paths, const InputOptions& options) {
+  ComparedRun side = read_compared_run(paths, options);
   if (side.left_out_runs)
     throw Error(side.name + " holds several runs or cycles; pass the trace or the manifest of one");
   return side;
@@ -50,9 +51,9 @@ Side read_one_side(const std::vector<std::string>& paths, const InputOptions& op
 void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
-  const Side input = read_one_side(options.paths, options);
+  const ComparedRun input = read_single_run(options.paths, options);
   const std::string& report = input.report;
-  const std::string baseline = flags.baseline.empty() ? "" : read_one_side({flags.baseline}, options).report;
+  const std::string baseline = flags.baseline.empty() ? "" : read_single_run({flags.baseline}, options).report;
   auto [checked, remarks] = check_limits(report, baseline, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = saved::warnings_in(report);

@@ -1,7 +1,9 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "output/comparison.h"
+#include "output/html/page.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 
@@ -28,7 +30,8 @@ void add_diff(CLI::App& app) {
   command.callback([flags] {
     const OutputFlags& output = flags->output;
     if (flags->before == "-" && flags->after == "-") throw Error("only one of the two can be standard input");
-    std::array<Side, 2> sides = read_sides({flags->before, flags->after}, flags->trace.for_output(output));
+    std::array<ComparedRun, 2> sides =
+        read_compared_runs({flags->before, flags->after}, flags->trace.for_output(output));
     auto& [before, after] = sides;
     if (before.name == after.name) std::tie(before.name, after.name) = std::tie(flags->before, flags->after);
     const Diff diff = make_diff(before, after);

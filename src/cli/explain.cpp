@@ -4,8 +4,8 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "io/write.h"
-#include "output/json.h"
-#include "output/text.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 namespace {

@@ -80,11 +80,11 @@ void run_export(const ExportFlags& flags) {
   naming_failures(recording.trace, [&] {
     const Trace trace = inputs.load(recording);
     const AnalysisOptions settings = inputs.options_for(recording);
-    std::optional<Report> report;
+    std::optional<TraceReport> report;
     std::optional<Analysis> measurements;
     const Analysis& analysis =
         flags.format == "perfetto"
-            ? report.emplace(make_report(trace, settings, report_options_for(recording, {}))).analysis
+            ? report.emplace(make_trace_report(trace, settings, report_options_for(recording, {}))).analysis
             : measurements.emplace(trace, settings);
     ExportOptions options{window_of(flags, analysis), flags.no_python ? views::Frames::kNone : views::Frames::kAll};
     if (flags.weight == "device") options.weight = Weight::kDevice;

@@ -6,7 +6,7 @@
 #include "cli/progress.h"
 #include "io/system.h"
 #include "io/write.h"
-#include "output/text.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "driver/inputs.h"
-#include "output/page.h"
+#include "output/text/layout.h"
 
 namespace hotstep::cli {
 

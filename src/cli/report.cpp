@@ -2,8 +2,9 @@
 #include "cli/flags.h"
 #include "import/text/lines.h"
 #include "io/system.h"
-#include "output/dossier.h"
-#include "output/html.h"
+#include "output/html/page.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 
@@ -51,11 +52,11 @@ void add_report(CLI::App& app) {
     const OutputFlags& output = flags->output;
     if (!flags->dask.empty()) hand_over(command, flags->dask);
     Inputs inputs(flags->trace.for_output(output));
-    Dossier dossier;
-    inputs.fill(dossier);
-    output.finish(dossier.warnings(), inputs.remarks(),
-                  output.json ? dossier_json(dossier) : dossier_text(dossier, output.text_options()));
-    if (!output.html.empty()) output.write_page(dossier_html(dossier));
+    Report report;
+    inputs.fill(report);
+    output.finish(report.warnings(), inputs.remarks(),
+                  output.json ? to_json(report) : to_text(report, output.text_options()));
+    if (!output.html.empty()) output.write_page(to_html(report));
   });
 }
 

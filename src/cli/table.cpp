@@ -1,4 +1,3 @@
-#include "output/table.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +5,8 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "output/json.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 namespace {
@@ -17,7 +17,7 @@ struct TableFlags {
   TraceFlags trace;
   OutputFlags output;
   table::Query query;
-  TableView view;
+  table::View view;
   std::string sort_by;
   std::string group_by;
   std::string version;
@@ -53,7 +53,7 @@ std::string efficiency_of(const Trace& trace, const TableFlags& flags, const Ana
                                  : "it has no shapes; record with record_shapes=True");
   const std::size_t rows = flags.view.row_limit.value_or(analysis.efficiency.operators.size());
   if (!flags.output.json) {
-    Page page(flags.output.text_options());
+    TextLayout page(flags.output.text_options());
     write_efficiency(page, analysis, rows);
     return page.finish();
   }
@@ -81,11 +81,11 @@ void run_table(TableFlags& flags) {
   settle(flags);
   Inputs inputs(flags.trace.for_output(flags.output));
   table::Query& query = flags.query;
-  if (Notes notes = inputs.take_notes(); !notes.tables.empty()) {
+  if (Logs logs = inputs.take_logs(); !logs.tables.empty()) {
     if (!inputs.runs().empty()) throw Error("pass either a trace or pasted tables");
     if (flags.efficiency || query.percentiles || query.step || !query.phase.empty() || !flags.group_by.empty())
       throw Error("a pasted table can be sorted and filtered by name, but this needs a trace");
-    return flags.output.finish(notes.warnings, inputs.remarks(), render(notes.tables, flags, notes.warnings));
+    return flags.output.finish(logs.warnings, inputs.remarks(), render(logs.tables, flags, logs.warnings));
   }
   const Recording& recording = inputs.one_run();
   if (!query.version) query.version = table::parse_version(recording.torch_version);

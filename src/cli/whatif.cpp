@@ -1,9 +1,9 @@
-#include "rules/whatif.h"
+#include "report/whatif.h"
 
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "output/json.h"
-#include "output/text.h"
+#include "output/json/json.h"
+#include "output/text/text.h"
 
 namespace hotstep::cli {
 

@@ -96,11 +96,11 @@ void keep_worst(Metrics& worst, const Metrics& rank) {
   for (auto& [name, value] : worst.values) value = std::max(value, *rank.of(name));
 }
 
-void read_pipeline(std::string_view facts, Metrics& metrics) {
-  note(metrics, "call_us", number_at(facts, {"calls", "mean_us"}));
-  for (const std::string_view call : items(at(facts, {"calls", "each_us"})))
+void read_pipeline(std::string_view pipeline, Metrics& metrics) {
+  note(metrics, "call_us", number_at(pipeline, {"calls", "mean_us"}));
+  for (const std::string_view call : items(at(pipeline, {"calls", "each_us"})))
     metrics.samples["call_us"].push_back(saved::time_at(call, {}).value_or(0));
-  if (!metrics.of("wall_us")) note(metrics, "peak_memory_bytes", number_at(facts, {"peak_memory_bytes"}));
+  if (!metrics.of("wall_us")) note(metrics, "peak_memory_bytes", number_at(pipeline, {"peak_memory_bytes"}));
 }
 
 }  // namespace

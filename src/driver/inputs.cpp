@@ -61,7 +61,7 @@ Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
       found->files.size() == 1 ? add_file(found->files.front()) : add_some_of(found->files);
     });
   }
-  if (options_.strict) refuse_damage(notes_.warnings);
+  if (options_.strict) refuse_damage(logs_.warnings);
   const auto is_loose = [](const Recording& run) { return !run.pipeline && !run.trace.empty(); };
   if (std::ranges::count_if(content_.runs, is_loose) > 1) {
     std::ranges::copy_if(content_.runs, std::back_inserter(several_), is_loose);
@@ -69,32 +69,32 @@ Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
   }
 }
 
-bool Inputs::read_as_notes(const std::string& path, Source& source, Notes& notes) const {
+bool Inputs::read_as_logs(const std::string& path, Source& source, Logs& logs) const {
   protect(path);
   const std::size_t most = options_.max_memory_mib << 19U;  // Its lines take as much again.
   std::string bytes = source.read_all(most);
   if (bytes.size() == most) throw Error("it is past the memory limit; raise that with --max-memory MIB");
   if (source.damage().cut_short || source.damage().corrupt)
-    notes.warnings.push_back(
+    logs.warnings.push_back(
         {"damaged-archive", fmt::format("{} is cut short or corrupt; what came before is read.", file_name(path))});
-  return read_notes(std::move(bytes), notes);
+  return read_logs(std::move(bytes), logs);
 }
 
 void Inputs::add_recording(Recording run) {
   if (run.compile_profile) {
-    Notes notes{.compile = std::move(run.compile_profile->log)};
+    Logs logs{.compile = std::move(run.compile_profile->log)};
     for (const std::string& file : run.compile_profile->files) {
       try {
-        read_as_notes(file, *unwrap(open_file(file)), notes);
+        read_as_logs(file, *unwrap(open_file(file)), logs);
       } catch (const Error& error) {
-        notes.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
+        logs.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
       }
     }
     if (!run.compile_profile->complete)
-      notes.warnings.push_back({"run-failed", "the run failed, so its logs end where it did."});
-    if (options_.strict) refuse_damage(notes.warnings);
-    run.compile_profile->log = std::move(notes.compile);
-    run.warnings = std::move(notes.warnings);
+      logs.warnings.push_back({"run-failed", "the run failed, so its logs end where it did."});
+    if (options_.strict) refuse_damage(logs.warnings);
+    run.compile_profile->log = std::move(logs.compile);
+    run.warnings = std::move(logs.warnings);
     const auto twin = std::ranges::find_if(content_.runs, [&](const Recording& other) {
       return other.compile_profile && other.name == run.name && other.rank && run.rank && other.rank != run.rank &&
              folder_of(other.manifest) == folder_of(run.manifest);
@@ -116,14 +116,14 @@ void Inputs::add_some_of(const std::vector<std::string>& files) {
       if (source->head().empty() && !is_named_as_trace) continue;
       if (is_surely_trace(source->head()) || is_named_as_trace) {
         content_.runs.push_back({.trace = file});
-      } else if (may_be_trace(source->head()) || !read_as_notes(file, *source, notes_)) {
+      } else if (may_be_trace(source->head()) || !read_as_logs(file, *source, logs_)) {
         ignored_.emplace_back(file_name(file));
       }
     } catch (const Error& error) {
-      notes_.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
+      logs_.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
     }
   }
-  if (!files.empty() && content_.runs.empty() && notes_.tables.empty() && notes_.compile.empty())
+  if (!files.empty() && content_.runs.empty() && logs_.tables.empty() && logs_.compile.empty())
     throw Error(fmt::format("none of its {} is a trace, a table or a compile log", counted(files.size(), "file")));
 }
 
@@ -132,7 +132,7 @@ void Inputs::add_file(const std::string& path) {
   if (options_.takes_saved_report && saved::is_report(source->head())) return read_saved_report(*source);
   if (!may_be_trace(source->head())) {
     const std::string head(source->head());
-    if (read_as_notes(path, *source, notes_)) return;
+    if (read_as_logs(path, *source, logs_)) return;
     if (!is_regular_file(path)) throw Error(describe_foreign_format(head).value_or(describe_eventless_file(head)));
   }
   if (!is_regular_file(path)) opened_[path] = std::move(source);
@@ -199,22 +199,22 @@ AnalysisOptions Inputs::options_for(const Recording& run) const {
   return options;
 }
 
-void Inputs::fill(Dossier& dossier) {
-  if (!several_.empty()) add_ranks(dossier);
+void Inputs::fill(Report& report) {
+  if (!several_.empty()) add_ranks(report);
   for (const Recording& recording : content_.runs) {
     if (recording.trace.empty()) {
-      dossier.add_run(recording);
+      report.add_run(recording);
     } else {
       naming_failures(recording.trace,
-                      [&] { dossier.add_run(recording, load(recording), options_.analysis, options_.report); });
+                      [&] { report.add_run(recording, load(recording), options_.analysis, options_.report); });
     }
   }
-  if (!dossier.ranks) note_lone_rank(dossier);
-  dossier.set_notes(take_notes());
+  if (!report.ranks) note_lone_rank(report);
+  report.set_logs(take_logs());
   for (std::string_view path : options_.paths) {
     while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
-    dossier.title +=
-        fmt::format("{}{}", dossier.title.empty() ? "" : ", ", path == "-" ? "standard input" : file_name(path));
+    report.title +=
+        fmt::format("{}{}", report.title.empty() ? "" : ", ", path == "-" ? "standard input" : file_name(path));
   }
 }
 

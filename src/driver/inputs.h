@@ -4,9 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "compare/diff.h"
+#include "compare/diff/diff.h"
 #include "import/limits.h"
-#include "import/run_folder.h"
+#include "import/manifest/run_folder.h"
 #include "io/file.h"
 
 namespace hotstep {
@@ -33,7 +33,7 @@ class Inputs {
   explicit Inputs(InputOptions options);
 
   [[nodiscard]] const std::vector<Recording>& runs() const { return content_.runs; }
-  [[nodiscard]] Notes take_notes() { return std::move(notes_); }
+  [[nodiscard]] Logs take_logs() { return std::move(logs_); }
   // For a command that reads one trace: the newest.
   [[nodiscard]] const Recording& one_run();
   [[nodiscard]] AnalysisOptions options_for(const Recording& run) const;
@@ -41,7 +41,7 @@ class Inputs {
   // With the names from its twin, where it has one.
   [[nodiscard]] Trace load(const Recording& run, unsigned threads = 0) const;
   // Reads and analyses all of it.
-  void fill(Dossier& dossier);
+  void fill(Report& report);
   // The traces that belong to no named run, when there are several.
   [[nodiscard]] const std::vector<Recording>& several() const { return several_; }
   // It never throws Error: a failure is a summary too.
@@ -57,28 +57,29 @@ class Inputs {
   void read_saved_report(Source& source);
   void add_some_of(const std::vector<std::string>& files);
   void add_recording(Recording run);
-  bool read_as_notes(const std::string& path, Source& source, Notes& notes) const;
+  bool read_as_logs(const std::string& path, Source& source, Logs& logs) const;
   void add_names(Trace& trace, const Recording& run, unsigned threads) const;
   void protect(const std::string& path) const;
-  void add_ranks(Dossier& dossier);
-  void note_lone_rank(const Dossier& dossier);
+  void add_ranks(Report& report);
+  void note_lone_rank(const Report& report);
   [[nodiscard]] Trace read(const std::string& path, unsigned threads) const;
 
   InputOptions options_;
   FolderContent content_;
   std::vector<Recording> several_;
   std::vector<std::string> left_out_;
-  Notes notes_;
+  Logs logs_;
   std::string saved_report_;
   std::vector<std::string> ignored_;
   mutable std::map<std::string, std::unique_ptr<Source>> opened_;  // A pipe cannot be opened twice.
 };
 
 // A report on `path`, or the one that was saved there.
-[[nodiscard]] Side read_side(const std::vector<std::string>& paths, InputOptions options);
+[[nodiscard]] ComparedRun read_compared_run(const std::vector<std::string>& paths, InputOptions options);
 
 // The same for both sides of a diff. Where one was saved with the profiler's cost left in, the other keeps it too.
-[[nodiscard]] std::array<Side, 2> read_sides(const std::array<std::string, 2>& paths, const InputOptions& options);
+[[nodiscard]] std::array<ComparedRun, 2> read_compared_runs(const std::array<std::string, 2>& paths,
+                                                            const InputOptions& options);
 
 // Puts the path before the message of any Error from `work`.
 void naming_failures(const std::string& path, const std::function<void()>& work);

@@ -7,7 +7,7 @@
 #include "driver/inputs.h"
 #include "import/text/lines.h"
 #include "io/system.h"
-#include "output/ranks.h"
+#include "output/json/json.h"
 
 namespace hotstep {
 namespace {
@@ -41,22 +41,22 @@ std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const
       rule.must_match = false;
       if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
     }
-    return rank_summary(make_report(trace, options, options_.report), run.trace, matched);
+    return rank_summary(make_trace_report(trace, options, options_.report), run.trace, matched);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), run.trace);
   }
 }
 
 // Whoever names one rank's file wants that rank, and a folder stands for the whole run.
-void Inputs::note_lone_rank(const Dossier& dossier) {
-  const RunResult* const run = dossier.main_run();
+void Inputs::note_lone_rank(const Report& report) {
+  const RunResult* const run = report.main_run();
   if (run == nullptr || !run->trace || !run->trace->rank || std::ranges::none_of(options_.paths, is_folder)) return;
   const std::optional<Warning> missing = missing_ranks({*run->trace->rank}, run->trace->world_size.value_or(0));
   if (missing && options_.strict) refuse(kStrictRefusal, *missing);
-  if (missing) notes_.warnings.push_back(*missing);
+  if (missing) logs_.warnings.push_back(*missing);
 }
 
-void Inputs::add_ranks(Dossier& dossier) {
+void Inputs::add_ranks(Report& report) {
   if (!opened_.empty()) throw Error("a pipe cannot be one of several traces; pass files");
   std::vector<std::string> summaries = std::move(options_.summaries);
   if (summaries.empty()) {
@@ -85,8 +85,8 @@ void Inputs::add_ranks(Dossier& dossier) {
   const auto lowest = std::ranges::find(several_, all.ranks.front().path, &Recording::trace);
   if (lowest != several_.end()) content_.runs.emplace_back(*lowest).rank = all.ranks.front().rank;
   several_.clear();
-  if (is_one_process) notes_.warnings.insert(notes_.warnings.end(), all.warnings.begin(), all.warnings.end());
-  if (!is_one_process) dossier.ranks = std::move(all);
+  if (is_one_process) logs_.warnings.insert(logs_.warnings.end(), all.warnings.begin(), all.warnings.end());
+  if (!is_one_process) report.ranks = std::move(all);
 }
 
 }  // namespace hotstep

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "model/event_log.h"
 #include "model/spans.h"
 #include "model/warning.h"
@@ -24,6 +25,9 @@ enum class DeviceId : std::uint32_t {};
 enum class PoolId : std::uint32_t {};
 
 enum class Vendor : std::uint8_t { kUnknown, kCuda, kRocm, kXpu, kGaudi, kMtia };
+[[nodiscard]] inline std::string_view name_of(Vendor vendor) {
+  return name_among(vendor, {"unknown", "cuda", "rocm", "xpu", "gaudi", "mtia"});
+}
 
 enum class CallRole : std::uint8_t {
   kOther,
@@ -44,6 +48,9 @@ enum class CallRole : std::uint8_t {
 };
 
 enum class CopyDirection : std::uint8_t { kUnknown, kToDevice, kToHost, kOnDevice };
+[[nodiscard]] inline std::string_view name_of(CopyDirection direction) {
+  return name_among(direction, {"unknown", "to-device", "to-host", "on-device"});
+}
 
 // A call into the device's runtime or driver.
 struct Call {
@@ -62,6 +69,9 @@ struct Call {
 };
 
 enum class WorkKind : std::uint8_t { kCompute, kCommunication, kCopy, kMemset };
+[[nodiscard]] inline std::string_view name_of(WorkKind kind) {
+  return name_among(kind, {"compute", "communication", "copy", "memset"});
+}
 
 struct DeviceOp {
   Nanos start = 0;

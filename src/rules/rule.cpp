@@ -31,6 +31,13 @@ replay::Edits Evidence::edits_for(replay::Edit::Kind kind, const HostSpans& span
   return edits;
 }
 
+Finding profile_finding(const OperatorProfile& profile, Nanos observed, double share) {
+  return {.observed = observed,
+          .unpriced = profile.is_pasted ? "a table has no timeline to replay"
+                                        : "the trace does not show what the fix would leave",
+          .severity = share >= kLargeSharePct ? Severity::kMedium : Severity::kLow};
+}
+
 std::optional<Nanos> Finding::worth() const {
   if (!prediction) return std::nullopt;
   return (projection ? projection->saving_of(*prediction) : std::nullopt).value_or(prediction->saving);
@@ -54,14 +61,6 @@ void sort_findings(Findings& findings) {
   });
 }
 
-std::string_view name_of(Severity severity) {
-  switch (severity) {
-    case Severity::kHigh: return "high";
-    case Severity::kMedium: return "medium";
-    case Severity::kLow: return "low";
-    case Severity::kInfo: break;
-  }
-  return "info";
-}
+std::string_view name_of(Severity severity) { return name_among(severity, {"high", "medium", "low", "info"}); }
 
 }  // namespace hotstep

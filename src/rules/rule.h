@@ -5,12 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "analysis/replay/model.h"
-#include "rules/verdict.h"
+#include "analysis/table/operator_profile.h"
+#include "base/stats.h"
+#include "base/units.h"
+#include "replay/model.h"
+#include "replay/projection.h"
 
 namespace hotstep {
 
 enum class Severity : std::uint8_t { kHigh, kMedium, kLow, kInfo };
+
+// A finding that is worth this much of a run, in percent, is high. With no price it is medium.
+inline constexpr double kLargeSharePct = 10;
 
 struct Finding {
   std::string title;
@@ -47,6 +53,21 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
+enum class Bound : std::uint8_t { kDevice, kCommunication, kCopy, kMixed, kHost, kInput, kHostOnly, kUnknown };
+
+struct StepVerdict {
+  Bound bound = Bound::kUnknown;
+  std::string summary;
+  Nanos host_idle = 0;  // How long the device waits for the host in that step.
+};
+
+struct Verdict {
+  Bound bound = Bound::kUnknown;
+  std::string summary;
+  std::vector<std::string> notes;   // What limits how far the report can be trusted.
+  std::optional<StepVerdict> step;  // Absent without steps.
+};
+
 // What a rule may look at.
 struct Evidence {
   const Trace& trace;
@@ -64,9 +85,8 @@ struct Evidence {
   [[nodiscard]] replay::Edits edits_for(replay::Edit::Kind kind, const HostSpans& spans) const;
 };
 
-struct AuditSummary;
+struct AuditedLines;
 struct CompileAnalysis;
-struct OperatorProfile;
 
 // A rule has a function for each kind of input that can show its fault.
 struct Rule {
@@ -76,12 +96,15 @@ struct Rule {
   std::string_view fix;
   std::string_view silent;  // The look-alikes that it does not report.
   Findings (*find)(const Evidence& evidence) = nullptr;
-  Findings (*find_in_audit)(const AuditSummary& audit) = nullptr;
+  Findings (*find_in_audit)(const AuditedLines& audit) = nullptr;
   Findings (*find_in_profile)(const OperatorProfile& profile) = nullptr;
   Findings (*find_in_compile)(const CompileAnalysis& analysis) = nullptr;
 };
 
 [[nodiscard]] std::span<const Rule* const> all_rules();
+
+// A finding with no saving, whose severity follows `share`.
+[[nodiscard]] Finding profile_finding(const OperatorProfile& profile, Nanos observed, double share);
 
 // First those of high or medium severity, then the low ones, then information, and last those that save next to
 // nothing. Within each, by worth, and then those without a price.

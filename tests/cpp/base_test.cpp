@@ -1,4 +1,3 @@
-#include "analysis/kernel_name.h"
 #include "base/gallop.h"
 #include "base/text.h"
 #include "base/threads.h"
@@ -6,6 +5,7 @@
 #include "import/json/scalars.h"
 #include "import/json/scan.h"
 #include "import/kineto/padded_numbers.h"
+#include "import/names/kernels.h"
 #include "support.h"
 
 namespace hotstep::test {

@@ -1,4 +1,4 @@
-#include "rules/report.h"
+#include "report/trace_report.h"
 #include "support.h"
 
 namespace hotstep::test {

@@ -1,7 +1,7 @@
 // Property: on valid input the fast reader, the tolerant reader and any number of threads give one report.
 #include <random>
 
-#include "output/dossier.h"
+#include "output/json/json.h"
 #include "support.h"
 
 namespace hotstep::test {
@@ -76,13 +76,13 @@ TEST(Readers, AgreeOnValidInput) {
       Trace trace = read(text, options);
       EXPECT_EQ(trace.events, kEvents);
       EXPECT_THAT(codes(trace), testing::IsEmpty());
-      Dossier dossier;
-      dossier.add_run({}, std::move(trace), {.threads = options.threads});
-      return dossier_json(dossier);
+      Report report;
+      report.add_run({}, std::move(trace), {.threads = options.threads});
+      return to_json(report);
     };
     const std::string tolerant = report({.use_fast_path = false});
     ASSERT_EQ(report({}), tolerant);
-    ASSERT_EQ(report({.threads = 4, .run_bytes = 64 + std::size_t{seed} * 13}), tolerant);
+    ASSERT_EQ(report({.threads = 4, .chunk_bytes = 64 + std::size_t{seed} * 13}), tolerant);
   }
 }
 

@@ -32,9 +32,9 @@ class TextFault : public testing::TestWithParam<Damage> {};
 
 TEST_P(TextFault, LosesNothingAndWarnsOnce) {
   const Damage& damage = GetParam();
-  for (const std::size_t run_bytes : kRunSizes) {
-    SCOPED_TRACE(run_bytes);
-    const Trace trace = read(replaced(document(three_kernels()), damage.from, damage.to), {.run_bytes = run_bytes});
+  for (const std::size_t chunk_bytes : kRunSizes) {
+    SCOPED_TRACE(chunk_bytes);
+    const Trace trace = read(replaced(document(three_kernels()), damage.from, damage.to), {.chunk_bytes = chunk_bytes});
     ASSERT_THAT(codes(trace), ElementsAre(damage.code));
     EXPECT_EQ(trace.warnings.front().count, 1);
     EXPECT_TRUE(trace.warnings.front().repaired);
@@ -123,7 +123,8 @@ TEST(TextFaults, ATornEventTakesNoNeighbourWithIt) {
 TEST(TextFaults, AListInADamagedEventDoesNotEndTheTrace) {
   std::string text = replaced(document(three_kernels()), R"("args": {})", R"("args": {"kw": [{"b": 1}], "c": 2})");
   while (text.find(".000") != std::string::npos) text = replaced(text, ".000", ",000");
-  for (const std::size_t run_bytes : kRunSizes) EXPECT_EQ(device_time(read(text, {.run_bytes = run_bytes})), 350 * kUs);
+  for (const std::size_t chunk_bytes : kRunSizes)
+    EXPECT_EQ(device_time(read(text, {.chunk_bytes = chunk_bytes})), 350 * kUs);
 }
 
 TEST(TextFaults, AKernelThatLostItsCategoryIsStillAKernel) {
@@ -172,9 +173,9 @@ TEST(SoundText, ThatLooksLikeABoundaryIsReadRight) {
       text, R"("traceName": "t")",
       R"("deviceProperties": [{"id": 0, "name": "GPU"}, {"id": 1}], "z": {"traceEvents": [{"ph": "set\npython a.py:b"}]})");
   text = replaced(text, R"("schemaVersion": 1)", R"("meta": {"traceEvents": []}, "text": "\"traceEvents\": [")");
-  for (std::size_t run_bytes = 16; run_bytes < 900; run_bytes += 37) {
-    const Trace trace = read(text, {.threads = 3, .run_bytes = run_bytes});
-    ASSERT_THAT(codes(trace), IsEmpty()) << run_bytes;
+  for (std::size_t chunk_bytes = 16; chunk_bytes < 900; chunk_bytes += 37) {
+    const Trace trace = read(text, {.threads = 3, .chunk_bytes = chunk_bytes});
+    ASSERT_THAT(codes(trace), IsEmpty()) << chunk_bytes;
     ASSERT_EQ(trace.events, 10);
     ASSERT_EQ(trace.devices.front().name, "GPU");
   }

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "analysis/host/totals.h"
 #include "analysis/join/clock_map.h"
-#include "analysis/totals.h"
 #include "base/units.h"
-#include "import/kineto/names.h"
+#include "import/names/describe.h"
 
 namespace hotstep::join {
 namespace {

@@ -171,6 +171,14 @@ OperatorTable key_averages(const Trace& trace, const Query& query, const Analysi
   return table;
 }
 
+std::vector<const TableRow*> View::rows_of(const OperatorTable& table) const {
+  std::vector<const TableRow*> shown;
+  for (const TableRow& one : table.rows) {
+    if (shown.size() != row_limit && contains(one.name, name_filter)) shown.push_back(&one);
+  }
+  return shown;
+}
+
 void sort_by(OperatorTable& table, const std::string& key) {
   if (key == "count") {
     std::ranges::stable_sort(table.rows, std::greater{}, &TableRow::calls);

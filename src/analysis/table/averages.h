@@ -16,6 +16,15 @@ struct Query {
   bool percentiles = false;
 };
 
+// The rows to show, and how.
+struct View {
+  std::optional<std::size_t> row_limit;
+  std::string name_filter;  // It hides rows, and changes no share.
+  bool whole_names = false;
+
+  [[nodiscard]] std::vector<const TableRow*> rows_of(const OperatorTable& table) const;
+};
+
 // The trace must have its log. Throws Error when it cannot answer the query.
 [[nodiscard]] OperatorTable key_averages(const Trace& trace, const Query& query, const AnalysisOptions& options);
 

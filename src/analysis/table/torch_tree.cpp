@@ -3,8 +3,8 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "analysis/kernel_name.h"
 #include "base/text.h"
+#include "import/names/kernels.h"
 
 namespace hotstep::table {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "import/json/scalars.h"
 #include "import/kineto/padded_numbers.h"
-#include "import/kineto/vocabulary.h"
+#include "import/names/calls.h"
 
 namespace hotstep::kineto {
 namespace {

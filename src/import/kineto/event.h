@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "import/kineto/rows.h"
+#include "import/timeline/rows.h"
 
 namespace hotstep::kineto {
 

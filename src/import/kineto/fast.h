@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "import/kineto/rows.h"
+#include "import/timeline/rows.h"
 
 namespace hotstep::kineto {
 

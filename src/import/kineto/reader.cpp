@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "import/kineto/assemble.h"
 #include "import/kineto/boundaries.h"
-#include "import/kineto/pipeline.h"
+#include "import/kineto/parallel_parser.h"
+#include "import/timeline/assemble.h"
 #include "io/sniff.h"
 #include "io/system.h"
 #include "io/unwrap.h"
@@ -35,7 +35,7 @@ EventList read_up_to_events(Source& source, std::string& head) {
                           kMaxEventBytes >> 20));
 }
 
-void require_spans(StagedRows& rows, bool cut_short, bool bare_array) {
+void require_spans(Rows& rows, bool cut_short, bool bare_array) {
   bool any = false;
   rows.for_each_span_list([&](const auto& list) { any = any || !list.empty(); });
   if (any) return;
@@ -56,11 +56,11 @@ Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
   std::string head;
   const EventList list = read_up_to_events(*text, head);
   const bool bare_array = list.key == 0;
-  StagedRows rows;
+  Rows rows;
   Metadata metadata;
   if (!bare_array) metadata.read_header(std::string_view(head).substr(0, list.key), rows.faults);
 
-  RunCutter cutter(*text, head.substr(list.first), list.first, options.run_bytes);
+  ChunkCutter cutter(*text, head.substr(list.first), list.first, options.chunk_bytes);
   const ListEnd end = read_events(cutter, options, rows);
   const StreamDamage damage = text->damage();
   require_spans(rows, !end.closed, bare_array);

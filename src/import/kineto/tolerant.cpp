@@ -12,12 +12,12 @@ constexpr std::size_t kLongestUnfinishedEvent = std::size_t{4} << 20;
 
 constexpr std::size_t kLongestName = 4096;
 
-class RunMender {
+class ChunkMender {
  public:
-  RunMender(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults)
+  ChunkMender(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults)
       : text_(text), offset_(offset), is_last_(is_last), faults_(faults) {}
 
-  MendedRun mend() {
+  MendedChunk mend() {
     run_.json.reserve(text_.size() + text_.size() / 16 + 128);
     run_.json = '[';
     while (!run_.list_ended && read_entry()) {
@@ -107,15 +107,15 @@ class RunMender {
   std::uint64_t offset_;
   bool is_last_;
   FaultLog& faults_;
-  MendedRun run_;
+  MendedChunk run_;
   bool last_was_sound_ = true;
   bool after_sound_event_ = true;
 };
 
 }  // namespace
 
-MendedRun mend_run(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults) {
-  return RunMender(text, offset, is_last, faults).mend();
+MendedChunk mend_chunk(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults) {
+  return ChunkMender(text, offset, is_last, faults).mend();
 }
 
 }  // namespace hotstep::kineto

@@ -10,7 +10,7 @@
 
 namespace hotstep::kineto {
 
-struct MendedRun {
+struct MendedChunk {
   std::string json;                    // One array. A hopeless event stands as `null`.
   std::vector<std::uint64_t> offsets;  // Where each of its entries began in the input.
   std::size_t consumed = 0;            // The rest is an unfinished event, or follows the list.
@@ -18,6 +18,6 @@ struct MendedRun {
 };
 
 // `text` starts between two events, at `offset` in the input. `is_last` says that no more text will come.
-[[nodiscard]] MendedRun mend_run(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults);
+[[nodiscard]] MendedChunk mend_chunk(std::string_view text, std::uint64_t offset, bool is_last, FaultLog& faults);
 
 }  // namespace hotstep::kineto

@@ -1,8 +1,8 @@
 // A trace in other tools' formats. Only what the model holds is written, so no top-level metadata can leak.
 #pragma once
 
-#include "analysis/views/nesting.h"
-#include "rules/report.h"
+#include "analysis/host/nesting.h"
+#include "report/trace_report.h"
 
 namespace hotstep {
 
@@ -14,7 +14,7 @@ struct ExportOptions {
   Weight weight = Weight::kHost;
 };
 
-[[nodiscard]] std::string export_perfetto(const Report& report, const ExportOptions& options);
+[[nodiscard]] std::string export_perfetto(const TraceReport& report, const ExportOptions& options);
 [[nodiscard]] std::string export_speedscope(const Analysis& analysis, std::string_view title,
                                             const ExportOptions& options);
 [[nodiscard]] std::string export_folded(const Analysis& analysis, const ExportOptions& options);

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "output/export/export.h"
-#include "output/json_writer.h"
-#include "rules/example.h"
+#include "output/json/writer.h"
+#include "report/example.h"
 
 namespace hotstep {
 namespace {
@@ -17,7 +17,7 @@ constexpr Nanos kOrigin = kSecond;  // A time of 0 looks like a failed clock.
 
 class PerfettoWriter {
  public:
-  PerfettoWriter(const Report& report, const ExportOptions& options)
+  PerfettoWriter(const TraceReport& report, const ExportOptions& options)
       : report_(report), analysis_(report.analysis), trace_(analysis_.trace), options_(options) {}
 
   std::string write() {
@@ -177,7 +177,7 @@ class PerfettoWriter {
     }
   }
 
-  const Report& report_;
+  const TraceReport& report_;
   const Analysis& analysis_;
   const Trace& trace_;
   const ExportOptions& options_;
@@ -186,7 +186,7 @@ class PerfettoWriter {
 
 }  // namespace
 
-std::string export_perfetto(const Report& report, const ExportOptions& options) {
+std::string export_perfetto(const TraceReport& report, const ExportOptions& options) {
   return PerfettoWriter(report, options).write();
 }
 

@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "analysis/views/call_tree.h"
+#include "analysis/host/call_tree.h"
 #include "base/text.h"
 #include "output/export/export.h"
-#include "output/json_writer.h"
+#include "output/json/writer.h"
 
 namespace hotstep {
 

@@ -1,0 +1,172 @@
+#include "analysis/device/efficiency.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "cost/peaks.h"
+#include "import/json/walk.h"
+
+namespace hotstep {
+namespace {
+
+class RateMeter {
+ public:
+  RateMeter(const Trace& trace, const Locator& locator, const Submissions& submissions)
+      : trace_(trace), locator_(locator), submissions_(submissions), classes_(trace.names.size()) {
+    for (const StringId id : trace.names.ids()) classes_[id] = class_of_operator(trace.text(id));
+  }
+
+  // The outermost operator with a known cost takes all that runs inside it.
+  std::vector<OperatorRate> measure() {
+    for (const ThreadId thread : trace_.threads.ids()) {
+      Nanos taken_until = 0;
+      for (const SpanId id : trace_.operators.of_thread[thread]) {
+        if (trace_.operators.start[id] < taken_until || !classes_[trace_.operators.name[id]]) continue;
+        taken_until = trace_.operators.end[id];
+        if (OperatorRate* const rate = rate_for(id)) add_call(*rate, thread, trace_.operators.interval(id));
+      }
+    }
+    std::erase_if(rates_, [](const OperatorRate& rate) { return rate.time <= 0; });
+    std::ranges::stable_sort(rates_, std::greater{}, &OperatorRate::time);
+    return std::move(rates_);
+  }
+
+ private:
+  OperatorRate* rate_for(SpanId id) {
+    const StringId name = trace_.operators.name[id];
+    const OperatorDetail& inputs = trace_.operator_details[trace_.operators.detail[id]];
+    const auto [entry, is_new] = index_.try_emplace({name, inputs.dims, inputs.types, inputs.values});
+    if (is_new) {
+      if (const auto cost = cost_of(trace_.text(name), trace_.text(inputs.dims), trace_.text(inputs.types),
+                                    trace_.text(inputs.values))) {
+        entry->second = rates_.size();
+        rates_.push_back({name, inputs, *classes_[name], *cost});
+      }
+    }
+    return entry->second ? &rates_[*entry->second] : nullptr;
+  }
+
+  void add_call(OperatorRate& rate, ThreadId thread, Interval span) {
+    const std::size_t had = rate.kernels.size();
+    Nanos time = trace_.device_ops.empty() ? span.length() : 0;
+    for (const CallId call : trace_.calls_starting_in(span)) {
+      if (trace_.calls[call].thread != thread) continue;
+      bool is_partial = trace_.calls[call].lost_work;
+      for (const DeviceOpId id : submissions_.launched_by(call)) {
+        const DeviceOp& op = trace_.device_ops[id];
+        is_partial |= op.kind == WorkKind::kCopy && op.direction != CopyDirection::kOnDevice;
+        rate.kernels.push_back(id);
+        time += op.duration();
+      }
+      if (is_partial) return rate.kernels.resize(had);
+    }
+    if (time <= 0) return rate.kernels.resize(had);
+    if (rate.calls++ == 0) {
+      rate.place = locator_.place_at(thread, span.start);
+      rate.uses_tf32 = std::ranges::any_of(rate.kernels, [&](DeviceOpId id) {
+        return contains_any(trace_.text(trace_.device_ops[id].name), {"tf32", "tensorop", "_MX_", "xf32"});
+      });
+    }
+    rate.time += time;
+  }
+
+  const Trace& trace_;
+  const Locator& locator_;
+  const Submissions& submissions_;
+  Column<StringId, std::optional<WorkClass>> classes_;
+  std::map<std::array<StringId, 4>, std::optional<std::size_t>> index_;
+  std::vector<OperatorRate> rates_;
+};
+
+// Such a time is that of a launch.
+bool is_beyond_any_cpu(const OperatorRate& rate) { return rate.tflops() > (rate.cost.element_bytes >= 4 ? 100 : 1000); }
+
+void set_against_peak(OperatorRate& rate, const Peak& peak) {
+  const bool on_matrix_units = rate.kind <= WorkClass::kAttention;
+  double compute = rate.uses_tf32 || rate.tflops() > peak.fp32 ? std::max(peak.tf32, peak.fp32) : peak.fp32;
+  if (on_matrix_units && rate.cost.element_bytes <= 2) compute = rate.cost.element_bytes == 2 ? peak.fp16 : peak.fp8;
+  if (peak.bandwidth == 0 || (on_matrix_units && (compute == 0 || rate.cost.element_bytes > 4))) return;
+  const double of_compute = on_matrix_units ? rate.tflops() / compute : 0;
+  rate.compute_bound = of_compute > rate.terabytes() / peak.bandwidth;
+  rate.peak_pct = 100 * std::max(of_compute, rate.terabytes() / peak.bandwidth);
+}
+
+std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<OperatorRate>& rates,
+                                     Column<DeviceOpId, WorkClass>& class_of) {
+  Column<DeviceOpId, std::optional<WorkClass>> of_op(trace.device_ops.size());
+  for (const OperatorRate& rate : rates) {
+    for (const DeviceOpId id : rate.kernels) of_op[id] = rate.kind;
+  }
+  Column<StringId, std::optional<WorkClass>> of_name(trace.names.size());
+  std::vector<ClassTime> classes(static_cast<std::size_t>(WorkClass::kOther) + 1);
+  for (const DeviceOpId id : trace.device_ops.ids()) {
+    const DeviceOp& op = trace.device_ops[id];
+    if (!of_name[op.name]) of_name[op.name] = op.is_kernel() ? class_of_kernel(trace.text(op.name)) : WorkClass::kCopy;
+    // A copy stays one, whichever operator makes it.
+    WorkClass kind = of_name[op.name] == WorkClass::kCopy ? WorkClass::kCopy : of_op[id].value_or(*of_name[op.name]);
+    if (op.kind == WorkKind::kCommunication) kind = WorkClass::kCommunication;
+    class_of.push_back(kind);
+    ClassTime& total = classes[static_cast<std::size_t>(kind)];
+    total = {kind, total.kernels + 1, total.time + op.duration()};
+  }
+  std::erase_if(classes, [](const ClassTime& total) { return total.kernels == 0; });
+  std::ranges::stable_sort(classes, std::greater{}, &ClassTime::time);
+  return classes;
+}
+
+}  // namespace
+
+std::string input_shapes(const Trace& trace, const OperatorRate& rate) {
+  std::string text;
+  for (const std::string_view input : json::items(trace.text(rate.inputs.dims))) {
+    if (input.size() <= 2) continue;
+    std::string shape(input.substr(1, input.size() - 2));
+    std::ranges::replace(shape, ',', 'x');
+    text += (text.empty() ? "" : ", ") + shape;
+  }
+  return text;
+}
+
+std::string_view device_behind(std::string_view op) {
+  if (op.starts_with("nccl:")) return "CUDA";
+  if (!starts_with_any(op, {"aten::", "cuda", "hip"})) return {};
+  if (contains_any(op, {"_mps", "::mps_"})) return "MPS";
+  const bool is_cudas = contains_any(op, {"::cudnn_", "::miopen_", "cudaLaunchKernel", "hipLaunchKernel"}) ||
+                        is_any(op, {"aten::_efficient_attention_forward", "aten::_flash_attention_forward",
+                                    "aten::_scaled_dot_product_cudnn_attention"});
+  return is_cudas ? "CUDA" : "";
+}
+
+std::string_view hidden_device(const Trace& trace) {
+  for (const MemoryPool& pool : trace.pools) {
+    if (!pool.on_host) return pool.name.starts_with("mps") ? "MPS" : "CUDA";
+  }
+  for (const StringId id : trace.names.ids()) {
+    if (const std::string_view device = device_behind(trace.text(id)); !device.empty()) return device;
+  }
+  return {};
+}
+
+Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                              PeakOverride given) {
+  Efficiency efficiency;
+  // Where a device works behind the host unseen, the host's times say nothing of an operator's speed.
+  if (trace.has_shapes && (!trace.device_ops.empty() || hidden_device(trace).empty()))
+    efficiency.operators = RateMeter(trace, locator, submissions).measure();
+  if (trace.device_ops.empty() && std::ranges::any_of(efficiency.operators, is_beyond_any_cpu))
+    efficiency.operators.clear();
+  efficiency.classes = time_by_class(trace, efficiency.operators, efficiency.class_of);
+
+  const bool one_kind = !trace.devices.empty() && std::ranges::all_of(trace.devices, [&](const Device& one) {
+    return one.name == trace.devices.front().name;
+  });
+  Peak peak = one_kind ? peak_of(trace.devices.front().name) : Peak{};
+  if (given.compute > 0) peak.fp32 = peak.tf32 = peak.fp16 = peak.fp8 = given.compute;
+  if (given.bandwidth > 0) peak.bandwidth = given.bandwidth;
+  if (peak.fp16 > 0) efficiency.peak_compute = peak.fp16;
+  if (peak.bandwidth > 0) efficiency.peak_bandwidth = peak.bandwidth;
+  for (OperatorRate& rate : efficiency.operators) set_against_peak(rate, peak);
+  return efficiency;
+}
+
+}  // namespace hotstep

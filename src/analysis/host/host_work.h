@@ -1,0 +1,34 @@
+// Finds the code on the main thread that gives the device nothing to do. In a run with no device, that is the code
+// that runs no operator, or only those of a deep copy.
+#pragma once
+
+#include "analysis/device/workload.h"
+#include "analysis/loop/landmarks.h"
+#include "analysis/loop/steps.h"
+
+namespace hotstep {
+
+inline constexpr std::string_view kGuardChecks = "TorchDynamo Cache Lookup";
+
+// The calls of one function, label or operator that neither launch nor wait. Without names: the long stretches in which
+// a function that does launch works by itself.
+struct HostWork {
+  std::vector<StringId> names;  // A generator has one for each place at which it resumes.
+  Place place;
+  std::size_t calls = 0;
+  std::vector<Interval> times;  // Without pauses.
+  Nanos time = 0;
+  Nanos time_in_loop = 0;
+  Interval longest;
+};
+
+struct HostWorkList {
+  std::vector<HostWork> list;  // Longest first.
+  IntervalSet pauses;          // No code is blamed for these.
+};
+
+// Each stretch is named by its outermost useful span, and counts once.
+[[nodiscard]] HostWorkList find_host_work(const Trace& trace, const Locator& locator, const Landmarks& marks,
+                                          const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up);
+
+}  // namespace hotstep

@@ -1,0 +1,178 @@
+#include "analysis/loop/pattern.h"
+
+#include <map>
+
+#include "base/stats.h"
+
+namespace hotstep {
+namespace {
+
+struct Work {
+  std::size_t count = 0;
+  Nanos device = 0;
+
+  Work operator+(const Work& other) const { return {count + other.count, device + other.device}; }
+  Work operator-(const Work& other) const { return {count - other.count, device - other.device}; }
+  [[nodiscard]] double share_of(const Work& all) const {
+    return std::max(percent(count, all.count), percent(device, all.device));
+  }
+};
+
+struct Item {
+  Interval time;
+  StringId name;
+  Work work;
+};
+using Items = std::vector<Item>;
+
+// Tries the items at `anchors` as the same point of each iteration.
+class Candidate {
+ public:
+  Candidate(const Items& items, const std::vector<Work>& work_before, std::vector<std::size_t> anchors)
+      : items_(items), work_before_(work_before), anchor_(items[anchors.front()].name), bounds_(std::move(anchors)) {
+    // The anchor may lie anywhere in the iteration: move back over all that precedes it each time.
+    std::size_t lead = 0;
+    const auto precedes_each = [&] {
+      if (lead >= bounds_[0] || lead + 1 >= bounds_[1] - bounds_[0]) return false;
+      return items[bounds_[0] - lead - 1].name == items[bounds_[1] - lead - 1].name;
+    };
+    while (precedes_each()) ++lead;
+    std::size_t floor = 0;
+    for (std::size_t& bound : bounds_) floor = 1 + std::exchange(bound, std::max(floor, bound - std::min(bound, lead)));
+
+    const std::size_t last = bounds_.back();
+    const std::size_t period = last - bounds_[bounds_.size() - 2];
+    std::size_t end = last + 1;
+    while (end < std::min(items.size(), last + period) && items[end].name == items[end - period].name) ++end;
+    if (2 * work(last, end).count >= work(last - period, last).count) bounds_.push_back(end);
+  }
+
+  // The share of `all` that lies in iterations like their neighbours; 0 if this is no loop.
+  [[nodiscard]] double coverage(const Work& all) const {
+    const std::size_t count = bounds_.size() - 1;
+    if (count < 2) return 0;
+    Work covered;
+    std::size_t regular = 0;
+    bool like_previous = false;
+    for (std::size_t at = 0; at < count; ++at) {
+      const bool like_next = at + 1 < count && resembles_next(at);
+      if (like_previous || like_next) {
+        covered = covered + work(bounds_[at], bounds_[at + 1]);
+        ++regular;
+      }
+      like_previous = like_next;
+    }
+    // Two of anything may be chance, so they must be more of the run.
+    const double share = covered.share_of(all);
+    return 3 * regular >= 2 * count && share >= (count == 2 ? 60 : 50) ? share : 0;
+  }
+
+  [[nodiscard]] Pattern pattern() const {
+    Pattern found{{}, anchor_, work(bounds_.front(), bounds_.back()).count / (bounds_.size() - 1)};
+    for (std::size_t at = 1; at < bounds_.size(); ++at) {
+      const Nanos start = items_[bounds_[at - 1]].time.start;
+      const Nanos end = at + 1 < bounds_.size() ? items_[bounds_[at]].time.start : items_[bounds_[at] - 1].time.end;
+      found.iterations.push_back({start, std::max(start, end)});
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] Work work(std::size_t from, std::size_t to) const { return work_before_[to] - work_before_[from]; }
+
+  // Nearly the same work under each name. A multistep scheduler does a little more in later steps.
+  [[nodiscard]] bool resembles_next(std::size_t iteration) const {
+    std::map<StringId, std::int64_t> surplus;
+    for (std::size_t at = bounds_[iteration]; at < bounds_[iteration + 2]; ++at) {
+      surplus[items_[at].name] +=
+          static_cast<std::int64_t>(items_[at].work.count) * (at < bounds_[iteration + 1] ? 1 : -1);
+    }
+    std::int64_t different = 0;
+    for (const auto& [name, count] : surplus) different += std::abs(count);
+    return percent(different, work(bounds_[iteration], bounds_[iteration + 2]).count) <= 10;
+  }
+
+  const Items& items_;
+  const std::vector<Work>& work_before_;
+  StringId anchor_;
+  std::vector<std::size_t> bounds_;
+};
+
+// Of the names that cover about as much, the rarest marks the longest period: the step, rather than a layer or one of
+// two guidance calls.
+Pattern find_period(const Items& items, const Work& all) {
+  std::map<StringId, std::vector<std::size_t>> positions;
+  std::vector<Work> work_before{{}};
+  for (const Item& item : items) {
+    positions[item.name].push_back(work_before.size() - 1);
+    work_before.push_back(work_before.back() + item.work);
+  }
+  std::vector<const std::vector<std::size_t>*> anchors;
+  for (const auto& [name, at] : positions) {
+    if (at.size() >= 2 && (work_before[at.back()] - work_before[at.front()]).share_of(all) >= 20)
+      anchors.push_back(&at);
+  }
+  std::ranges::sort(anchors, {}, [](const auto* at) { return std::pair(at->size(), at->front()); });
+
+  constexpr std::size_t kMostTries = 64;
+  constexpr double kClearlyMore = 8;
+  anchors.resize(std::min(anchors.size(), kMostTries));
+  Pattern best;
+  double best_coverage = 0;
+  for (const std::vector<std::size_t>* at : anchors) {
+    // A name that some steps lack is rarer by a few at most; one that is twice as common marks a part of the step.
+    if (!best.iterations.empty() && (at->size() >= 2 * best.iterations.size() || best_coverage > 100 - kClearlyMore))
+      break;
+    const Candidate candidate(items, work_before, *at);
+    const double coverage = candidate.coverage(all);
+    if (coverage <= best_coverage + kClearlyMore) continue;
+    best = candidate.pattern();
+    best_coverage = coverage;
+  }
+  return best;
+}
+
+Pattern find_pattern_in_launches(const Trace& trace) {
+  Items items;
+  for (const Call& call : trace.calls) {
+    if (known(call.first_op)) items.push_back({{call.start, call.end}, trace.device_ops[call.first_op].name, {1}});
+  }
+  return find_period(items, {items.size()});
+}
+
+}  // namespace
+
+Pattern find_pattern(const Trace& trace, const Submissions& submissions, ThreadId thread) {
+  if (!known(thread)) return {};
+  if (trace.operators.empty() && trace.frames.empty()) return find_pattern_in_launches(trace);
+
+  const auto work_of = [&](Interval window) {
+    Work work{work_in(trace, thread, window)};
+    for (const DeviceOpId op : submissions.during(trace.calls_starting_in(window)))
+      work = work + Work{1, trace.device_ops[op].duration()};
+    return work;
+  };
+  constexpr int kDeepestLoop = 64;
+  Interval window{0, trace.wall};
+  const Work all = work_of(window);
+  for (int depth = 0; depth < kDeepestLoop; ++depth) {
+    Items items;
+    for (const HostSpan& span : sequence_in(trace, thread, window)) {
+      if (const Work work = work_of(span); work.count > 0) items.push_back({span, trace.group(span.name), work});
+    }
+    if (items.empty()) break;
+    if (Pattern found = find_period(items, all); !found.iterations.empty()) return found;
+    const Item& heaviest =
+        *std::ranges::max_element(items, {}, [&](const Item& item) { return item.work.share_of(all); });
+    if (heaviest.work.share_of(all) < 50) break;
+    // Shrinking the window a little leaves out the span itself, and keeps children that share its other edge.
+    constexpr Nanos kLittle = 10;
+    const bool has_first_child = work_in(trace, thread, {heaviest.time.start, heaviest.time.start + kLittle}) > 0;
+    window = heaviest.time;
+    has_first_child ? window.end -= kLittle : window.start += kLittle;
+    if (window.length() <= 0) break;
+  }
+  return {};
+}
+
+}  // namespace hotstep

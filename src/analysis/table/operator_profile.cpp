@@ -1,0 +1,91 @@
+#include "analysis/table/operator_profile.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <map>
+
+#include "base/stats.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+Nanos nanos(std::optional<double> micros) { return std::llround(std::clamp(micros.value_or(0), -1e11, 1e11) * 1000); }
+
+void look_for_device(OperatorProfile& profile) {
+  for (const ProfileRow& one : profile.rows) {
+    if (profile.asynchronous_device.empty()) profile.asynchronous_device = device_behind(one.name);
+    profile.ran_on_cpu |=
+        !one.is_label && contains_any(one.name, {"mkldnn_", "_for_cpu", "resolve_conj", "thnn_conv", "slow_conv"});
+  }
+  profile.ran_on_cpu &= profile.asynchronous_device.empty();
+}
+
+std::vector<WaitingCaller> waiting_callers(const Analysis& analysis) {
+  const Trace& trace = analysis.trace;
+  const SpanTable& operators = trace.operators;
+  const NameSet waits(trace, [](std::string_view name, const NameInfo&) {
+    return is_any(name, {"aten::copy_", "aten::_local_scalar_dense", "aten::nonzero"});
+  });
+  std::map<std::pair<Place, StringId>, WaitingCaller> by_place;
+  for (const HostSpan& span : find_spans(operators, waits)) {
+    const SpanId op = analysis.locator.called_operator_at(span.thread, span.start);
+    WaitingCaller& caller =
+        by_place[{analysis.locator.place_at(span.thread, span.start), known(op) ? operators.name[op] : span.name}];
+    ++caller.calls;
+    caller.time += span.length();
+  }
+  std::vector<WaitingCaller> callers;
+  callers.reserve(by_place.size());
+  for (const auto& [key, caller] : by_place)
+    callers.push_back({std::string(trace.text(key.second)), site_of(trace, key.first),
+                       std::string(trace.text(key.first.label)), caller.calls, caller.time});
+  std::ranges::stable_sort(callers, std::greater{}, &WaitingCaller::time);
+  return callers;
+}
+
+}  // namespace
+
+ProfileRow OperatorProfile::row(std::string_view name) const {
+  const auto found = std::ranges::find(rows, name, &ProfileRow::name);
+  return found == rows.end() ? ProfileRow{} : *found;
+}
+
+double OperatorProfile::share_of_work(Nanos time) const { return percent(time, device > 0 ? device : host); }
+double OperatorProfile::share_of_host(Nanos time) const { return percent(time, host); }
+
+OperatorProfile profile_of(const OperatorTable& table) {
+  OperatorProfile profile{
+      .host = nanos(table.self_cpu_total), .device = nanos(table.self_device_total), .is_pasted = true};
+  std::map<std::string_view, std::size_t> index;  // A table that is grouped by shape has several rows for one name.
+  for (const TableRow& one : table.rows) {
+    if (one.device_total > 0) profile.asynchronous_device = table.device;
+    if (one.on_device) continue;
+    const auto [entry, is_new] = index.try_emplace(one.name, profile.rows.size());
+    ProfileRow& sum = is_new ? profile.rows.emplace_back() : profile.rows[entry->second];
+    // Before 1.7, operators have no namespace.
+    const bool is_bare = is_any(one.name, {"copy_", "to", "item", "_local_scalar_dense", "clone", "contiguous", "bmm",
+                                           "einsum", "_softmax", "nonzero"});
+    sum.name = is_bare ? "aten::" + one.name : one.name;
+    sum.is_label = !starts_with_any(sum.name, {"aten::", "autograd::", "cuda", "hip", "ProfilerStep"});
+    sum.calls += one.calls;
+    for (const auto& [total, part] :
+         {std::pair(&sum.own, one.self_cpu), {&sum.total, one.cpu_total}, {&sum.device_total, one.device_total}})
+      *total = std::clamp(*total + nanos(part), -kForever / 64, kForever / 64);
+  }
+  look_for_device(profile);
+  return profile;
+}
+
+OperatorProfile profile_of(const Analysis& analysis) {
+  const Trace& trace = analysis.trace;
+  OperatorProfile profile{.host = trace.wall, .asynchronous_device = std::string(hidden_device(trace))};
+  for (const OperatorTotal& op : analysis.operators)
+    profile.rows.push_back({std::string(trace.text(op.name)), op.calls, op.own, op.total});
+  look_for_device(profile);
+  if (!profile.ran_on_cpu) profile.callers = waiting_callers(analysis);
+  return profile;
+}
+
+}  // namespace hotstep

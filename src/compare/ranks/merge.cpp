@@ -1,0 +1,179 @@
+#include "compare/ranks/merge.h"
+
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/units.h"
+#include "compare/finding_key.h"
+#include "compare/ranks/matching.h"
+#include "compare/saved.h"
+
+namespace hotstep {
+namespace {
+
+using json::member;
+using json::text_of;
+
+Rank read_summary(std::string_view summary) {
+  const std::string_view trace = member(summary, "trace");
+  Rank rank{.path = text_of(member(summary, "path")),
+            .rank = json::to_integer(member(trace, "rank")),
+            .world_size = json::to_integer(member(summary, "world_size")),
+            .trace = std::string(trace),
+            .verdict = text_of(saved::at(trace, {"verdict", "kind"})),
+            .epoch = json::to_integer(member(summary, "epoch_ns")).value_or(0),
+            .wall = saved::time_at(trace, {"wall_us"}).value_or(0),
+            .busy = saved::time_at(trace, {"device", "busy_us"}),
+            .exposed_communication = saved::time_at(summary, {"exposed_us"}),
+            .findings = saved::findings_in(summary),
+            .warnings = saved::warnings_in(summary)};
+  for (const std::string_view text : json::items(member(summary, "matched_phases")))
+    rank.matched_phases.push_back(text_of(text));
+  for (const std::string_view step : json::items(member(trace, "steps")))
+    rank.steps.push_back(saved::time_at(step, {"wall_us"}).value_or(0));
+  for (const std::string_view one : json::items(member(summary, "collectives"))) {
+    const Nanos start = rank.epoch + saved::time_at(one, {"start_us"}).value_or(0);
+    rank.collectives.push_back({{start, start + saved::time_at(one, {"duration_us"}).value_or(0)},
+                                text_of(member(one, "group")),
+                                text_of(member(one, "name")),
+                                json::to_integer(member(one, "step"))});
+  }
+  return rank;
+}
+
+// Of several cycles, it takes the latest that every rank reached.
+void choose_traces(std::vector<Rank> read, Ranks& all) {
+  const bool any_ranked = std::ranges::any_of(read, [](const Rank& one) { return one.rank.has_value(); });
+  std::map<std::optional<std::int64_t>, std::vector<Rank*>> cycles;
+  for (Rank& one : read) {
+    if (any_ranked && !one.rank) all.left_out.push_back(one.path);
+    if (!any_ranked || one.rank) cycles[one.rank].push_back(&one);
+  }
+  Nanos latest = kForever;
+  for (const auto& [rank, own] : cycles) latest = std::min(latest, std::ranges::max(own, {}, &Rank::epoch)->epoch);
+  for (const auto& [rank, own] : cycles) {
+    Rank* const chosen = std::ranges::min(own, {}, [&](const Rank* one) { return std::abs(one->epoch - latest); });
+    for (const Rank* other : own) {
+      if (other != chosen) all.left_out.push_back(other->path);
+    }
+    all.ranks.push_back(std::move(*chosen));
+  }
+}
+
+void note_gaps(Ranks& all) {
+  std::vector<std::int64_t> present;
+  std::int64_t world = 0;
+  for (const Rank& one : all.ranks) {
+    present.push_back(*one.rank);
+    world = std::max(world, one.world_size.value_or(0));
+  }
+  if (const std::optional<Warning> missing = missing_ranks(present, world)) all.warnings.push_back(*missing);
+  // No cluster's clocks are this far apart.
+  const auto [early, late] = std::ranges::minmax_element(all.ranks, {}, &Rank::epoch);
+  if (const Nanos apart = late->epoch - early->epoch - early->wall; apart > 600 * kSecond)
+    all.warnings.push_back({"ranks-apart", fmt::format("rank {} was recorded {} after rank {}, perhaps in another run.",
+                                                       *late->rank, format_time(apart), *early->rank)});
+  std::map<std::string, std::pair<Warning, std::vector<std::int64_t>>> by_code;
+  for (const Rank& one : all.ranks) {
+    for (const Warning& warning : one.warnings) {
+      auto& [worst, ranks] = by_code.try_emplace(warning.code, warning, 0).first->second;
+      if (warning.count > worst.count) worst = warning;
+      ranks.push_back(*one.rank);
+    }
+  }
+  for (auto& [code, entry] : by_code) {
+    entry.first.message = fmt::format("rank {}{}: {}", ranges_of(entry.second),
+                                      entry.second.size() > 1 ? ", on the worst of them" : "", entry.first.message);
+    all.warnings.push_back(entry.first);
+  }
+}
+
+void merge_findings(Ranks& all) {
+  std::map<std::pair<std::string, std::optional<SourceLine>>, std::size_t> index;
+  const auto worth = [](const Finding& one) { return std::pair(one.worth().value_or(0), one.observed); };
+  for (const Rank& rank : all.ranks) {
+    for (Finding finding : rank.findings) {
+      const auto [entry, is_new] = index.try_emplace({key_of(finding, true), finding.site}, all.findings.size());
+      Finding& merged = is_new ? all.findings.emplace_back(finding) : all.findings[entry->second];
+      std::vector<std::int64_t> ranks = merged.ranks;
+      std::erase(ranks, *rank.rank);
+      const bool leads = is_new || worth(finding) > worth(merged) || merged.ranks.front() == *rank.rank;
+      ranks.insert(leads ? ranks.begin() : ranks.end(), *rank.rank);
+      if (worth(finding) > worth(merged)) merged = std::move(finding);
+      merged.ranks = std::move(ranks);
+    }
+  }
+  for (Finding& finding : all.findings) {
+    finding.evidence += finding.ranks.size() == 1 ? fmt::format(" On rank {} alone.", finding.ranks.front())
+                                                  : fmt::format(" On ranks {}; the figures are rank {}'s.",
+                                                                ranges_of(finding.ranks), finding.ranks.front());
+  }
+  sort_findings(all.findings);
+}
+
+std::string summary_of(const Ranks& all) {
+  const std::string text = counted(all.ranks.size(), "rank");
+  std::map<std::int64_t, std::pair<Nanos, std::size_t>> lags;
+  for (const Straggler& one : all.stragglers)
+    lags[one.rank] = {lags[one.rank].first + one.lag, lags[one.rank].second + 1};
+  if (lags.empty()) return text + "; no steps could be compared.";
+  if (!all.unmatched_ranks.empty())
+    return fmt::format("{}; the straggler is not known, since no collective of rank {} could be matched.", text,
+                       ranges_of(all.unmatched_ranks));
+  const auto [rank, lag] = *std::ranges::max_element(lags, {}, [](const auto& one) { return one.second; });
+  const double share = percent(lag.first, std::ranges::max_element(all.ranks, {}, &Rank::wall)->wall);
+  if (share < 2) return text + "; none lags by 2% of the run.";
+  return fmt::format("{}; rank {} is last in {} of {}, by {} in all ({} of the run).", text, rank, lag.second,
+                     counted(all.stragglers.size(), "step"), format_time(lag.first), format_percent(share));
+}
+
+}  // namespace
+
+std::string ranges_of(std::vector<std::int64_t> numbers) {
+  std::ranges::sort(numbers);
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    text += fmt::format("{}{}{}", text.empty() ? "" : ", ", numbers[first],
+                        last > first ? fmt::format("-{}", numbers[last]) : "");
+  }
+  return text;
+}
+
+std::optional<Warning> missing_ranks(const std::vector<std::int64_t>& present, std::int64_t world_size) {
+  constexpr std::int64_t kLargestWorld = 1 << 20;
+  std::vector<std::int64_t> missing;
+  for (std::int64_t rank = 0; rank < kLargestWorld && (rank < world_size || rank < present.back()); ++rank) {
+    if (!std::ranges::binary_search(present, rank)) missing.push_back(rank);
+  }
+  if (missing.empty()) return std::nullopt;
+  return Warning{"missing-ranks",
+                 fmt::format("there is no trace of {} {}. The true straggler may be among them, and a "
+                             "transfer may hold the wait for it.",
+                             missing.size() == 1 ? "rank" : "ranks", ranges_of(missing)),
+                 false, missing.size()};
+}
+
+Ranks merge_ranks(std::vector<std::string> summaries) {
+  Ranks all;
+  std::vector<Rank> read;
+  for (std::string& held : summaries) {
+    const std::string summary = std::move(held);  // Freed as it is read.
+    if (const std::string error = text_of(member(summary, "error")); error.empty()) {
+      read.push_back(read_summary(summary));
+    } else {
+      all.warnings.push_back(
+          {"unreadable-rank", fmt::format("{} is left out: {}.", file_name(text_of(member(summary, "path"))), error)});
+    }
+  }
+  choose_traces(std::move(read), all);
+  if (all.ranks.size() < 2) return all;
+  note_gaps(all);
+  match_collectives(all);
+  merge_findings(all);
+  all.summary = summary_of(all);
+  all.notes.emplace_back("A saving is one rank's. The run gains it only if no other rank then holds the rest up.");
+  return all;
+}
+
+}  // namespace hotstep

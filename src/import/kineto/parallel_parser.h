@@ -1,0 +1,18 @@
+// Parses runs on all threads and stages their rows in file order.
+#pragma once
+
+#include "import/kineto/chunks.h"
+#include "import/kineto/reader.h"
+#include "import/timeline/rows.h"
+
+namespace hotstep::kineto {
+
+struct ListEnd {
+  bool closed = false;
+  std::uint64_t offset = 0;  // Just past the `]`, or past the last whole event.
+  std::string trailer;
+};
+
+[[nodiscard]] ListEnd read_events(ChunkCutter& cutter, const ReadOptions& options, Rows& rows);
+
+}  // namespace hotstep::kineto

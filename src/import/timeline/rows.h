@@ -1,0 +1,119 @@
+// Events as they were written: in file order, at their own clock's times, not yet linked.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "import/faults.h"
+#include "model/trace.h"
+
+namespace hotstep::kineto {
+
+// A lane is one (pid, tid) pair, a host thread or a device stream. Its text is the two parted by this character.
+inline constexpr char kLaneSeparator = '\x1f';
+using LaneId = ThreadId;
+
+struct SpanRow {
+  Nanos start = 0;
+  Nanos end = 0;
+  StringId name = kNone<StringId>;
+  LaneId lane = kNone<LaneId>;
+  std::uint32_t detail = 0;
+};
+
+struct OperatorRow : SpanRow {
+  OperatorDetail inputs;  // `site` holds the whole call stack until the trace is assembled.
+  std::int64_t external_id = 0;
+};
+
+struct CallRow : SpanRow {
+  CopyDirection direction = CopyDirection::kUnknown;
+  std::int64_t correlation = 0;  // 0 when absent.
+  std::int64_t external_id = 0;
+};
+
+enum class DeviceCategory : std::uint8_t { kKernel, kCopy, kMemset, kMtia, kGaudi };
+
+struct DeviceRow : SpanRow {
+  DeviceCategory category = DeviceCategory::kKernel;
+  bool collective = false;
+  bool unusable = false;  // Its times are impossible; it stays only so that its launch is known to have lost it.
+  std::int64_t correlation = 0;
+  std::int64_t bytes = -1;
+  std::int64_t stream = -1;
+  bool early = false;  // Stamped well before its launch.
+  StringId group = kNone<StringId>;
+  std::int64_t external_id = 0;
+};
+
+struct SyncRow {
+  LaneId lane = kNone<LaneId>;
+  std::int64_t correlation = 0;
+  std::int64_t stream = -1;
+  std::int64_t event_stream = -1;
+  std::int64_t record_correlation = -1;
+};
+
+// What only torch's own table counts, or leaves out.
+struct OverlayRow : SpanRow {
+  LoggedKind kind = LoggedKind::kOverhead;
+  bool hides = false;  // It marks the event with this name, lane and start as hidden.
+  std::int64_t correlation = 0;
+  std::int64_t external_id = 0;
+};
+
+struct MemoryRow {
+  MemoryEvent event;
+  std::int32_t device_type = 0;
+  std::int32_t device_index = -1;
+};
+
+template <template <class...> class List>
+struct RowLists {
+  StringPool strings;
+  StringPool lanes;
+  List<SpanRow> frames;
+  List<SpanRow> annotations;
+  List<OperatorRow> operators;
+  List<CallRow> calls;
+  List<DeviceRow> device_ops;
+  List<SpanRow> other_spans;  // Of no use but to the wall time.
+  List<OverlayRow> overlays;
+  List<SyncRow> syncs;
+  List<MemoryRow> memory;
+  List<Interval> windows;  // When the profiler says that it was recording.
+  List<Interval> queue_full;
+  bool has_call_lines = false;
+  std::uint64_t events = 0;
+  std::uint64_t out_of_memory_events = 0;
+  FaultLog faults;
+
+  template <class Visit>
+  void for_each_span_list(const Visit& visit) {
+    visit(frames), visit(annotations), visit(operators), visit(calls), visit(device_ops), visit(other_spans);
+  }
+};
+
+// The rows of one run of events. Its strings are still escaped, and its ids are its own.
+struct Batch : RowLists<std::vector> {
+  StringPool lists;  // The raw JSON behind OperatorDetail's `dims` and `types`.
+
+  void clear();
+};
+
+// The rows of the whole file. A deque grows without copying.
+struct Rows : RowLists<std::deque> {
+  Nanos origin = 0;  // What was taken off every time, but those of windows and overlays.
+  bool clock_skew = false;
+  bool has_window = false;  // The times were checked against the profiler's own window.
+
+  // Batches must come in file order, which makes every id independent of the number of threads.
+  void append(const Batch& batch);
+  // What the rows and the tables made from them will take together.
+  [[nodiscard]] std::uint64_t estimated_bytes() const;
+
+  [[nodiscard]] std::string_view process_of(LaneId lane) const;
+  [[nodiscard]] std::string_view thread_of(LaneId lane) const;
+};
+
+}  // namespace hotstep::kineto

@@ -1,0 +1,27 @@
+#include "output/json/json.h"
+
+namespace hotstep {
+
+void write_whole_report(JsonWriter& json, std::string_view key, const Report& report) {
+  json.object(key, [&] {
+    write_preamble(json, report.warnings());
+    const RunResult* const run = report.main_run();
+    write_findings(json, report.findings());
+    if (run != nullptr && run->on_trace) write_trace_section(json, *run->on_trace);
+    if (run != nullptr && run->audit) write_audit(json, *run->audit);
+    if (const CompileReport* compile = report.main_compile()) write_compile(json, *compile);
+    if (report.ranks) write_ranks(json, *report.ranks);
+    write_compile_profiles(json, report);
+    write_pipeline_runs(json, report);
+    if (!report.tables.empty())
+      json.objects("tables", report.tables, [&](const TableReport& table) { write_table_report(json, table); });
+  });
+}
+
+std::string to_json(const Report& report) {
+  JsonWriter json;
+  write_whole_report(json, {}, report);
+  return json.finish();
+}
+
+}  // namespace hotstep

@@ -1,0 +1,70 @@
+#include "output/json/writer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/text.h"
+
+namespace hotstep {
+
+void JsonWriter::raw(std::string_view key, std::string_view token) {
+  if (!first_) out_ += ',';
+  if (depth_ > 0 && form_ == Form::kIndented) out_.append(1, '\n').append(2 * depth_, ' ');
+  if (!key.empty()) out_.append(1, '"').append(key).append(form_ == Form::kIndented ? "\": " : "\":");
+  out_ += token;
+  first_ = false;
+}
+
+std::size_t JsonWriter::most_items(std::string_view key) const {
+  if (form_ == Form::kSummary && is_any(key, {"operators", "kernels", "python", "idle", "parts", "labels"})) return 10;
+  return form_ == Form::kForPage ? 2000 : kNotFound;
+}
+
+void JsonWriter::open(std::string_view key, char bracket) {
+  raw(key, {&bracket, 1});
+  ++depth_;
+  first_ = true;
+}
+
+void JsonWriter::close(char bracket) {
+  --depth_;
+  if (!first_ && form_ == Form::kIndented) out_.append(1, '\n').append(2 * depth_, ' ');
+  out_ += bracket;
+  first_ = false;
+}
+
+void JsonWriter::field(std::string_view key, std::string_view text) {
+  constexpr std::size_t kLongestForPage = 400;
+  const bool is_cut = form_ >= Form::kForPage && text.size() > kLongestForPage &&
+                      !is_any(key, {"evidence", "fix", "message", "path", ""});
+  const std::string shortened = is_cut ? shorten(text, kLongestForPage) : "";
+  if (is_cut) text = shortened;
+  raw(key, "\"");
+  while (!text.empty()) {
+    const CodePoint next = first_code_point(text);
+    if (next.value == '"' || next.value == '\\') out_ += '\\';
+    if (steers_terminal(next.value) || (next.value == '<' && form_ >= Form::kForPage)) {
+      out_ += fmt::format("\\u{:04x}", static_cast<unsigned>(next.value));
+    } else {
+      append_utf8(out_, next.value);
+    }
+    text.remove_prefix(next.bytes);
+  }
+  out_ += '"';
+}
+
+void JsonWriter::field(std::string_view key, double number) {
+  raw(key, std::isfinite(number) ? fmt::format("{:.3f}", number) : "null");
+}
+
+void JsonWriter::field(std::string_view key, Precise value) {
+  raw(key, value.number && std::isfinite(*value.number) ? fmt::format("{:.12g}", *value.number) : "null");
+}
+
+void JsonWriter::field(std::string_view key, Micros time) {
+  const Nanos size = std::abs(time.time);
+  raw(key, fmt::format("{}{}.{:03}", time.time < 0 ? "-" : "", size / 1000, size % 1000));
+}
+
+}  // namespace hotstep

@@ -1,0 +1,122 @@
+#include "output/text/layout.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <numeric>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+constexpr std::size_t kIndent = 2;
+constexpr std::size_t kColumnGap = 2;
+constexpr std::size_t kNarrowestColumn = 20;
+
+std::vector<std::size_t> column_widths(const std::vector<std::vector<Cell>>& rows, std::string_view layout,
+                                       std::size_t room) {
+  std::vector<std::size_t> widths(layout.size());
+  for (const std::vector<Cell>& cells : rows) {
+    for (std::size_t at = 0; at < cells.size(); ++at)
+      widths[at] = std::max(widths[at], std::min(room, width_of(cells[at].text)));
+  }
+  for (std::size_t total = std::accumulate(widths.begin(), widths.end(), kColumnGap * (layout.size() - 1));
+       total > room; --total) {
+    std::size_t* widest = nullptr;
+    for (std::size_t at = 0; at < layout.size(); ++at) {
+      if (layout[at] == 'w' && widths[at] > (widest == nullptr ? kNarrowestColumn : *widest)) widest = &widths[at];
+    }
+    if (widest == nullptr) break;
+    --*widest;
+  }
+  return widths;
+}
+
+}  // namespace
+
+void TextLayout::paint(std::string_view text, Tone tone) {
+  constexpr std::array<std::string_view, 6> kCodes{"", "\x1b[1m", "\x1b[2m", "\x1b[32m", "\x1b[33m", "\x1b[1;31m"};
+  const bool painted = options_.colour && tone != Tone::kPlain && !text.empty();
+  if (painted) out_ += kCodes.at(static_cast<std::size_t>(tone));
+  out_ += text;
+  if (painted) out_ += "\x1b[0m";
+}
+
+void TextLayout::end_line() {
+  while (out_.ends_with(' ')) out_.pop_back();
+  out_ += '\n';
+}
+
+void TextLayout::gap() {
+  if (!out_.empty() && !out_.ends_with("\n\n")) out_ += '\n';
+}
+
+void TextLayout::line(const Cell& text) {
+  paint(printable(text.text), text.tone);
+  end_line();
+}
+
+void TextLayout::closing_line(const Cell& text) {
+  out_ = finish();
+  line(text);
+}
+
+std::string TextLayout::finish() {
+  if (out_.ends_with("\n\n")) out_.pop_back();
+  return std::move(out_);
+}
+
+void TextLayout::paragraph(const Cell& lead, const Cell& text, std::size_t hang) {
+  const std::string start = printable(lead.text);
+  paint(start, lead.tone);
+  const std::string whole = printable(text.text);
+  std::string_view rest = whole;
+  for (std::size_t used = width_of(start);; used = hang) {
+    const std::size_t room = std::max(kNarrowestColumn, options_.width - std::min(options_.width, used));
+    std::size_t cut = rest.size() <= room ? rest.size() : rest.rfind(' ', room);
+    if (cut == kNotFound) cut = std::min(rest.find(' '), rest.size());
+    paint(shorten(rest.substr(0, cut), std::max(room, options_.width - hang)), text.tone);
+    end_line();
+    rest = trim(rest.substr(cut));
+    if (rest.empty()) return;
+    out_.append(hang, ' ');
+  }
+}
+
+void TextLayout::table(Table shown, std::size_t all_rows) {
+  if (shown.rows.empty()) return;
+  if (all_rows > shown.rows.size())
+    shown.header.front() += fmt::format(" ({} of {})", shown.rows.size(), format_count(all_rows));
+  gap();
+  table(shown);
+}
+
+void TextLayout::table(const Table& table) {
+  std::vector<std::vector<Cell>> rows;
+  if (!table.header.empty()) {
+    std::vector<Cell>& titles = rows.emplace_back();
+    for (const std::string& title : table.header)
+      titles.emplace_back(title, titles.empty() ? Tone::kStrong : Tone::kFaint);
+  }
+  for (std::vector<Cell> cells : table.rows) {
+    for (Cell& cell : cells) cell.text = printable(cell.text);
+    cells.front().text.insert(0, kIndent, ' ');
+    rows.push_back(std::move(cells));
+  }
+  const std::vector<std::size_t> widths = column_widths(rows, table.layout, options_.width);
+  for (const std::vector<Cell>& cells : rows) {
+    for (std::size_t at = 0; at < cells.size(); ++at) {
+      const std::string text = shorten(cells[at].text, widths[at]);
+      const std::size_t spare = widths[at] - width_of(text);
+      const bool right = table.layout[at] == 'r';
+      out_.append(right ? spare : 0, ' ');
+      paint(text, cells[at].tone);
+      out_.append((right ? 0 : spare) + kColumnGap, ' ');
+    }
+    end_line();
+  }
+}
+
+}  // namespace hotstep

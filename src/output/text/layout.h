@@ -1,0 +1,62 @@
+// Lays out text for a terminal. Everything passes through printable(), so no name can steer the terminal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hotstep {
+
+struct TextOptions {
+  bool verbose = false;
+  bool colour = false;
+  std::size_t width = 110;
+};
+
+enum class Tone : std::uint8_t { kPlain, kStrong, kFaint, kGood, kCaution, kBad };
+
+struct Cell {
+  Cell(std::string cell_text, Tone cell_tone = Tone::kPlain) : text(std::move(cell_text)), tone(cell_tone) {}
+  Cell(std::string_view cell_text, Tone cell_tone = Tone::kPlain) : text(cell_text), tone(cell_tone) {}
+  Cell(const char* cell_text, Tone cell_tone = Tone::kPlain) : text(cell_text), tone(cell_tone) {}
+
+  std::string text;
+  Tone tone;
+};
+
+// `layout` has a letter for each column: `l` left-aligned, `r` right-aligned, `w` left-aligned and shortened to fit.
+struct Table {
+  std::string layout;
+  std::vector<std::string> header;  // The first is the table's title. May be empty.
+  std::vector<std::vector<Cell>> rows;
+};
+
+class TextLayout {
+ public:
+  explicit TextLayout(const TextOptions& options) : options_(options) {}
+
+  // `lead`, then `text` wrapped to the width, with later lines indented by `hang`.
+  void paragraph(const Cell& lead, const Cell& text, std::size_t hang = 2);
+  // Never wrapped, so that it can be copied.
+  void line(const Cell& text);
+  // Takes the place of a gap.
+  void closing_line(const Cell& text);
+  void table(const Table& table);
+  // After a gap, and saying so if it shows only some of `all_rows`. One with no rows is left out.
+  void table(Table shown, std::size_t all_rows);
+  void gap();
+
+  [[nodiscard]] bool verbose() const { return options_.verbose; }
+  [[nodiscard]] std::size_t rows(std::size_t brief, std::size_t full) const { return verbose() ? full : brief; }
+  [[nodiscard]] std::string finish();
+
+ private:
+  void paint(std::string_view text, Tone tone);
+  void end_line();
+
+  TextOptions options_;
+  std::string out_;
+};
+
+}  // namespace hotstep

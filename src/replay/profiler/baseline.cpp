@@ -1,0 +1,109 @@
+#include "replay/profiler/baseline.h"
+
+#include "base/stats.h"
+#include "base/threads.h"
+
+namespace hotstep {
+namespace {
+
+// How far each estimate was off on runs that were also timed with no profiler, as a share of itself.
+constexpr double kErrorOfEventCosts = 0.5;
+constexpr double kErrorOfRamp = 0.1;
+
+}  // namespace
+
+Baseline::Baseline(const Trace& trace, const AnalysisOptions& analysis_options, const BaselineOptions& options)
+    : cost_{.each = profiler::measure_event_costs(trace), .measured = options.measured_wall} {
+  profiler::Cuts cuts;
+  const bool likely_has_cost = cost_.each.per_operator || cost_.each.per_python_call;
+  // Three at once even on two cores, since the first has serial stretches.
+  run_together(analysis_options.threads > 1 ? 3 : 1,
+               {[&] { recorded_model_.emplace(recorded_.emplace(trace, analysis_options)); },
+                [&] { cuts = profiler::find_cuts(trace, cost_.each); },
+                [&] {
+                  if (likely_has_cost && !options.as_recorded) trace_ = trace;
+                }});
+  obstacle_ = replay::Model::obstacle(*recorded_);
+  cost_.parts = cuts.parts;
+  if (obstacle_) return;
+  const replay::Graph& graph = recorded_model_->graph();
+  cost_.unprofiled = recorded_model_->fidelity().replayed;
+  if (cost_.measured) {
+    if (cuts.parts.total() > 0) cost_.unprofiled = wall_in(profiler::without(cuts, graph));
+    cost_.estimated = cost_.unprofiled;
+    fit_to_measurement(cuts);
+  }
+  if (cuts.parts.total() == 0) return;
+
+  const profiler::CostParts& parts = cuts.parts;
+  const double error = (kErrorOfRamp * static_cast<double>(parts.ramp) +
+                        kErrorOfEventCosts * static_cast<double>(parts.python_calls + parts.operators)) /
+                       static_cast<double>(parts.total());
+  const replay::Scenario scenario = profiler::without(cuts, graph);
+  const auto find_wall = [&] {
+    if (options.as_recorded) {
+      cost_.unprofiled = wall_in(scenario);
+    } else {
+      take_out(scenario, std::move(cuts));
+    }
+  };
+  Interval range;
+  const auto find_range = [&] {
+    range = {wall_in(profiler::with_share(scenario, graph, 1 + error)),
+             wall_in(profiler::with_share(scenario, graph, 1 - error))};
+  };
+  run_together(analysis_options.threads, {find_wall, find_range});
+  cost_.range = {std::min(range.start, *cost_.unprofiled), std::max(range.end, *cost_.unprofiled)};
+}
+
+Nanos Baseline::wall_in(const replay::Scenario& scenario) const {
+  return replay::Schedule(recorded_->trace, recorded_model_->graph(), scenario).wall();
+}
+
+// Scales the cost of an event until the replay meets the measured time. Where the device sets the pace, no scale does,
+// and the measurement then says nothing about the host.
+void Baseline::fit_to_measurement(profiler::Cuts& cuts) {
+  constexpr double kLargestScale = 4;
+  constexpr double kCloseEnoughPct = 0.5;
+  constexpr int kMostRounds = 8;
+  const auto miss_of = [&](Nanos wall) { return percent(std::abs(wall - *cost_.measured), *cost_.measured); };
+  const double first_miss = miss_of(*cost_.estimated);
+  if (first_miss <= kCloseEnoughPct || cuts.parts.python_calls + cuts.parts.operators == 0) return;
+
+  const profiler::EventCosts estimate = cost_.each;
+  const bool is_too_slow = *cost_.estimated > *cost_.measured;
+  double low = is_too_slow ? 1 : 0;
+  double high = is_too_slow ? kLargestScale : 1;
+  for (int round = 0; round < kMostRounds && miss_of(*cost_.unprofiled) > kCloseEnoughPct; ++round) {
+    const double scale = (low + high) / 2;
+    profiler::Cuts tried = profiler::find_cuts(recorded_->trace, estimate.scaled(scale));
+    const Nanos wall = wall_in(profiler::without(tried, recorded_model_->graph()));
+    (wall > *cost_.measured ? low : high) = scale;
+    if (miss_of(wall) >= std::min(miss_of(*cost_.unprofiled), first_miss / 2)) continue;
+    cuts = std::move(tried);
+    cost_.each = estimate.scaled(scale);
+    cost_.parts = cuts.parts;
+    cost_.unprofiled = wall;
+  }
+}
+
+void Baseline::take_out(const replay::Scenario& scenario, profiler::Cuts cuts) {
+  const unsigned threads = recorded_->options.threads;
+  const profiler::Retiming& retiming =
+      retiming_.emplace(*recorded_, recorded_model_->graph(), scenario, std::move(cuts));
+  if (!trace_) trace_ = recorded_->trace;
+  retiming.retime(*trace_, threads);
+  analysis_.emplace(*trace_, *recorded_, [&](ThreadId thread, Nanos time) { return retiming.retimed(thread, time); });
+  run_together(threads, {[&] { model_.emplace(*analysis_); }, [&] { std::ignore = analysis_->host_work(); }});
+  cost_.unprofiled = model_->fidelity().replayed;
+  cost_.taken_out = true;
+}
+
+HostSpan Baseline::on_recorded_clock(HostSpan span) const {
+  if (!retiming_) return span;
+  return {{retiming_->recorded(span.thread, span.start), retiming_->recorded(span.thread, span.end)},
+          span.thread,
+          span.name};
+}
+
+}  // namespace hotstep

@@ -1,0 +1,59 @@
+// The run that verdicts, findings and savings are about: the recorded one, less what recording it cost.
+#pragma once
+
+#include "replay/model.h"
+#include "replay/profiler/retime.h"
+
+namespace hotstep {
+
+struct ProfilerCost {
+  profiler::EventCosts each;
+  profiler::CostParts parts;
+  // The wall time without them, and its range. Absent when the run cannot be replayed.
+  std::optional<Nanos> unprofiled;
+  std::optional<Interval> range;
+  // Where the same work was timed with no profiler: that time, and what the trace alone had suggested.
+  std::optional<Nanos> measured;
+  std::optional<Nanos> estimated;
+  bool taken_out = false;
+};
+
+struct BaselineOptions {
+  bool as_recorded = false;
+  std::optional<Nanos> measured_wall;  // Of the same work with no profiler.
+};
+
+// Its parts refer to each other, so it stays where it was made.
+class Baseline {
+ public:
+  Baseline(const Trace& trace, const AnalysisOptions& analysis_options, const BaselineOptions& options);
+  Baseline(const Baseline&) = delete;
+  Baseline& operator=(const Baseline&) = delete;
+
+  [[nodiscard]] const Analysis& recorded() const { return *recorded_; }
+  [[nodiscard]] const replay::Model& recorded_model() const { return *recorded_model_; }
+  // These are the recorded ones when nothing was taken out.
+  [[nodiscard]] const Analysis& analysis() const { return analysis_ ? *analysis_ : *recorded_; }
+  [[nodiscard]] const replay::Model& model() const { return model_ ? *model_ : *recorded_model_; }
+
+  [[nodiscard]] const ProfilerCost& cost() const { return cost_; }
+  // Why no saving can be given for this trace, if that is so.
+  [[nodiscard]] const std::optional<std::string>& obstacle() const { return obstacle_; }
+  [[nodiscard]] HostSpan on_recorded_clock(HostSpan span) const;
+
+ private:
+  [[nodiscard]] Nanos wall_in(const replay::Scenario& scenario) const;
+  void fit_to_measurement(profiler::Cuts& cuts);
+  void take_out(const replay::Scenario& scenario, profiler::Cuts cuts);
+
+  std::optional<Analysis> recorded_;
+  std::optional<std::string> obstacle_;
+  std::optional<replay::Model> recorded_model_;
+  ProfilerCost cost_;
+  std::optional<profiler::Retiming> retiming_;
+  std::optional<Trace> trace_;  // A copy, whose texts stay those of the recorded one.
+  std::optional<Analysis> analysis_;
+  std::optional<replay::Model> model_;
+};
+
+}  // namespace hotstep

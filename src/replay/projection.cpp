@@ -1,0 +1,24 @@
+#include "replay/projection.h"
+
+#include "base/error.h"
+
+namespace hotstep {
+
+std::optional<Projection> project(const replay::Model& model, ProjectedSteps steps) {
+  const bool is_usual = steps.asked == 0;
+  const std::int64_t count = is_usual ? steps.usual : steps.asked;
+  const std::optional<replay::PerCall>& split = model.wall_split();
+  if (count > 0 && split && split->per_step <= kForever / 1000 / count) {
+    const Nanos wall = split->for_steps(count);
+    // A host that is about as fast as the recorded steps set their pace, and is in `wall` already.
+    const Nanos paced = model.host_paced_wall(count);
+    const Nanos behind = paced - wall > wall / 20 ? paced - wall : 0;
+    return Projection{count, wall + behind, is_usual, behind};
+  }
+  if (is_usual) return std::nullopt;
+  throw Error(
+      split ? "--project-steps is too large for steps this long"
+            : "--project-steps needs a loop of at least two steps in the trace; record more, or pass --step-marker");
+}
+
+}  // namespace hotstep

@@ -1,0 +1,135 @@
+#include "report/health.h"
+
+#include <fmt/format.h>
+
+#include "base/stats.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+struct Result {
+  Health status;
+  std::string detail;
+};
+
+Result missing(std::string how) { return {Health::kNotRecorded, std::move(how)}; }
+
+Result no_steps() { return missing("no steps were found; call prof.step(), or pass --step-marker TEXT"); }
+
+Result no_device(const Analysis& analysis) {
+  if (analysis.has_device())
+    return missing("device work is not linked to launches; record ProfilerActivity.CPU as well");
+  const bool lost = analysis.trace.cut_short || std::ranges::any_of(analysis.trace.calls, &Call::launches);
+  return missing(lost ? "the device work was lost; record again" : "needs ProfilerActivity.CUDA (or XPU)");
+}
+
+bool mostly_lost(const Analysis& analysis) { return percent(analysis.gaps.unknown, analysis.trace.wall) >= 10; }
+
+Result check_gaps(const Analysis& analysis) {
+  if (!analysis.has_device()) return no_device(analysis);
+  const Gaps& gaps = analysis.gaps;
+  const double share = percent(gaps.long_time, analysis.trace.wall);
+  if (share < 2 && mostly_lost(analysis)) return missing("too much device work was lost to tell; record again");
+  if (gaps.long_count == 0) return {Health::kPass, "none over 100 us"};
+  const bool frequent =
+      gaps.long_count >= std::max<std::size_t>(3, analysis.loop.steps.size() - (analysis.loop.steps.empty() ? 0 : 1));
+  const Health bad = frequent && share >= 10 ? Health::kFail : Health::kWarn;
+  return {share < 2 ? Health::kPass : bad,
+          fmt::format("{} over 100 us, {} of the run; the longest is {}", format_count(gaps.long_count),
+                      format_percent(share), format_time(gaps.longest))};
+}
+
+Result check_syncs(const Analysis& analysis) {
+  if (analysis.trace.calls.empty()) return no_device(analysis);
+  const std::size_t steps = analysis.loop.steps.size();
+  const Syncs& syncs = analysis.syncs;
+  if (steps == 0) return no_steps();
+  if (syncs.in_loop == 0 && analysis.trace.cut_short)
+    return missing("none before the file was cut short; export again");
+  if (syncs.in_loop == 0) return {Health::kPass, "none in the loop"};
+  if (steps == 1) return {Health::kWarn, fmt::format("{} in the only step", format_count(syncs.in_loop))};
+  if (syncs.steps_with_sync == steps)
+    return {Health::kFail, fmt::format("in every step, {} in all", format_count(syncs.in_loop))};
+  return {Health::kWarn,
+          fmt::format("{} in the loop, in {} of {} steps", format_count(syncs.in_loop), syncs.steps_with_sync, steps)};
+}
+
+// Time blocked in the scheduler is the denoiser's work finishing, so it is left out.
+Result check_scheduler(const Analysis& analysis) {
+  const Phase* const scheduler = analysis.phases.find(kSchedulerPhase);
+  if (scheduler == nullptr) {
+    return missing(analysis.trace.frames.empty() ? "needs with_stack=True, or record_function(\"scheduler_step\")"
+                                                 : "no scheduler ran; --phase scheduler=TEXT names one");
+  }
+  if (analysis.loop.steps.empty()) return no_steps();
+  const Workload& load = scheduler->in_loop;
+  const double share = percent(std::max(load.host - load.waiting, load.device), analysis.steps.total_wall);
+  const Health bad = share > 5 ? Health::kFail : Health::kWarn;
+  return {share < 1 ? Health::kPass : bad, fmt::format("{} of a step", format_percent(share))};
+}
+
+// Many kernels are a fault only when launching them starves the device.
+Result check_kernels(const Analysis& analysis) {
+  constexpr std::size_t kManyKernels = 500;
+  if (!analysis.has_launches()) return no_device(analysis);
+  if (mostly_lost(analysis)) return missing("too much device work was lost to count; record again");
+  const bool stepped = !analysis.loop.steps.empty();
+  const Workload all = stepped ? analysis.steps.total : analysis.meter.in({0, analysis.trace.wall});
+  const std::size_t kernels = stepped ? analysis.steps.typical.load.kernels : all.kernels;
+  const double compiled = percent(all.compiled_kernels, all.kernels);
+  const double graphed = percent(all.graph_kernels, all.kernels);
+  std::string detail =
+      fmt::format("{} {}, {} compiled", format_count(kernels), stepped ? "a step" : "in all", format_percent(compiled));
+  if (graphed > 0) detail += fmt::format(", {} in graphs", format_percent(graphed));
+  if (kernels < kManyKernels || graphed >= 50) return {Health::kPass, detail};
+  const bool starved = percent(analysis.gaps.host - analysis.gaps.long_time, analysis.trace.wall) >= 15;
+  if (compiled >= 50)
+    return {starved ? Health::kWarn : Health::kPass, detail + (starved ? ", launched one by one" : "")};
+  return {starved ? Health::kFail : Health::kWarn, detail};
+}
+
+Result check_latency(const Analysis& analysis) {
+  if (!analysis.has_launches()) return no_device(analysis);
+  if (analysis.trace.clock_skew) return missing("the host and device clocks disagree; record again");
+  const Launches& launches = analysis.launches;
+  const double on_idle = launches.latency ? percent(launches.latency->count, launches.count) : 0;
+  if (!launches.latency) return {Health::kPass, "hidden: every kernel was queued behind other work"};
+  const Nanos latency = launches.latency->median;
+  const std::string detail =
+      fmt::format("{} on an idle stream, which {} of launches met", format_time(latency), format_percent(on_idle));
+  if (latency < 10 * kMicrosecond || on_idle < 5) return {Health::kPass, detail};
+  const bool host_trails = on_idle >= 25;
+  return {latency > 20 * kMicrosecond && host_trails ? Health::kFail : Health::kWarn, detail};
+}
+
+Result check_memory(const Analysis& analysis) {
+  if (analysis.memory.empty()) return missing("needs profile_memory=True");
+  const PoolUse& use = analysis.memory.front();
+  const std::string peak = fmt::format("peak {}{} on {}", use.relative ? "+" : "", format_bytes(use.peak),
+                                       analysis.trace.pools[use.pool].name);
+  if (!use.growth) return missing(fmt::format("{}; a trend needs three steps (schedule(active=3))", peak));
+  if (*use.growth == 0) return {Health::kPass, fmt::format("flat across steps; {}", peak)};
+  const bool serious = *use.growth >= std::int64_t{1} << 20;
+  return {serious ? Health::kFail : Health::kWarn, fmt::format("grows {} a step; {}", format_bytes(*use.growth), peak)};
+}
+
+}  // namespace
+
+std::vector<HealthLine> check_health(const Analysis& analysis) {
+  std::vector<HealthLine> lines;
+  const auto add = [&](std::string_view check, Result result) {
+    lines.push_back({check, result.status, std::move(result.detail)});
+  };
+  add("gaps", check_gaps(analysis));
+  add("syncs", check_syncs(analysis));
+  add("scheduler", check_scheduler(analysis));
+  add("kernels", check_kernels(analysis));
+  add("launch-latency", check_latency(analysis));
+  add("memory", check_memory(analysis));
+  return lines;
+}
+
+std::string_view name_of(Health status) { return name_among(status, {"pass", "warn", "fail", "not recorded"}); }
+
+}  // namespace hotstep

@@ -1,0 +1,156 @@
+#include "report/trace_report.h"
+
+#include <fmt/format.h>
+
+#include "analysis/table/operator_profile.h"
+#include "base/stats.h"
+#include "base/threads.h"
+#include "base/units.h"
+
+namespace hotstep {
+namespace {
+
+// Each price is a replay of the whole run, so a bound keeps the report linear in the trace.
+constexpr std::size_t kMostPriced = 256;
+
+Findings run_rules(const TraceReport& report) {
+  const Analysis& analysis = report.baseline->analysis();
+  const replay::Model* const model = report.replay ? &report.baseline->model() : nullptr;
+  Findings findings;
+  for (const Rule* rule : all_rules()) {
+    if (rule->find == nullptr) continue;
+    for (Finding& finding : rule->find({analysis.trace, analysis, report.analysis, report.verdict, model, findings})) {
+      finding.rule = rule->id;
+      finding.wall = analysis.trace.wall;
+      finding.projection = report.projection;
+      finding.site = site_of(analysis.trace, finding.place);
+      finding.label = analysis.trace.text(finding.place.label);
+      findings.push_back(std::move(finding));
+    }
+  }
+  if (!analysis.has_device() && !analysis.trace.cut_short)
+    std::ranges::move(find_all(&Rule::find_in_profile, profile_of(analysis)), std::back_inserter(findings));
+  std::ranges::stable_sort(findings, std::greater{}, &Finding::observed);
+  return findings;
+}
+
+void withhold_prices(Findings& findings, std::size_t keep, const std::string& reason) {
+  for (Finding& finding : findings) {
+    if (finding.edits.empty()) continue;
+    if (keep > 0) {
+      --keep;
+    } else {
+      finding.edits.clear();
+      finding.unpriced = reason;
+      finding.severity = Severity::kLow;
+    }
+  }
+}
+
+// Time observed is only a ceiling on a saving, so a finding with no price cannot be high.
+Severity severity_of(const Finding& finding) {
+  const double share = finding.worth_pct();
+  if (!finding.prediction) return share >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
+  const bool is_doubtful =
+      percent(finding.prediction->saving, finding.prediction->wall) < finding.prediction->unexplained_pct;
+  if (share >= 10 && !is_doubtful) return Severity::kHigh;
+  return share >= 2 ? Severity::kMedium : Severity::kLow;
+}
+
+// A projection changes the order and the grades, but hides nothing that the recorded run would list.
+void rank(Findings& findings) {
+  std::erase_if(findings, [](const Finding& finding) {
+    const Nanos at_most = finding.prediction ? finding.prediction->saving : finding.observed;
+    return finding.least_saving_pct > 0 &&
+           std::max(percent(at_most, finding.wall), finding.worth_pct()) < finding.least_saving_pct;
+  });
+  for (Finding& finding : findings) finding.severity = finding.severity.value_or(severity_of(finding));
+  sort_findings(findings);
+}
+
+void add_edits(replay::Edits& all, const Finding& finding) {
+  if (!finding.prediction || finding.prediction->saving < 0) return;
+  for (const replay::Edit& edit : finding.edits) {
+    if (std::ranges::count(all, edit) == 0) all.push_back(edit);
+  }
+}
+
+// Findings that are one cause are reported once, by the narrower rule.
+void drop_swept_up(Findings& findings, const replay::Model& model, unsigned threads) {
+  if (std::ranges::none_of(findings, &Finding::sweeping)) return;
+  replay::Edits narrow;
+  Nanos largest = 0;
+  for (const Finding& finding : findings) {
+    if (finding.sweeping || !finding.prediction) continue;
+    add_edits(narrow, finding);
+    largest = std::max(largest, finding.prediction->saving);
+  }
+  // The first trial is the narrow edits alone, and each other adds one finding's.
+  std::vector<std::pair<Finding*, replay::Edits>> trials{{nullptr, narrow}};
+  for (Finding& finding : findings) {
+    if (finding.sweeping && finding.prediction && 2 * largest >= finding.prediction->saving)
+      add_edits(trials.emplace_back(&finding, narrow).second, finding);
+  }
+  if (trials.size() == 1) return;
+  std::vector<Nanos> savings(trials.size());
+  parallel_for(trials.size(), threads, [&](std::size_t at) { savings[at] = model.predict(trials[at].second).saving; });
+  for (std::size_t at = trials.size() - 1; at > 0; --at) {
+    if (4 * (savings[at] - savings.front()) < trials[at].first->prediction->saving)
+      findings.erase(findings.begin() + (trials[at].first - findings.data()));
+  }
+}
+
+void price(TraceReport& report, const replay::Model& model, unsigned threads) {
+  withhold_prices(report.findings, kMostPriced,
+                  fmt::format("only the {} findings with the most time are priced", kMostPriced));
+  ReplaySummary& summary = *report.replay;
+
+  parallel_for(report.findings.size(), threads, [&](std::size_t at) {
+    Finding& finding = report.findings[at];
+    if (finding.edits.empty()) return;
+    finding.prediction = model.predict(finding.edits);
+    if (!finding.cautious_edits.empty()) {
+      finding.evidence += fmt::format(" It would save {} {}.",
+                                      format_time(model.predict(finding.cautious_edits).saving), finding.cautious_case);
+    }
+    if (!summary.fidelity.is_poor() && finding.prediction->rests_on_unexplained_delay())
+      finding.evidence += " " + doubt_about(*finding.prediction);
+  });
+  drop_swept_up(report.findings, model, threads);
+  rank(report.findings);
+  for (const Finding& finding : report.findings) add_edits(summary.all_edits, finding);
+  summary.combined = model.predict(summary.all_edits);
+}
+
+}  // namespace
+
+std::optional<replay::CriticalPath> TraceReport::recorded_path() const {
+  return replay ? std::optional(baseline->recorded_model().critical_path({})) : std::nullopt;
+}
+
+TraceReport make_trace_report(const Trace& trace, const AnalysisOptions& analysis_options,
+                              const ReportOptions& options) {
+  TraceReport report{std::make_unique<Baseline>(trace, analysis_options, options)};
+  const Baseline& baseline = *report.baseline;
+  report.health = check_health(baseline.analysis());
+  if (const std::optional<std::string>& obstacle = baseline.obstacle()) {
+    report.verdict = judge(baseline, std::nullopt);
+    report.findings = run_rules(report);
+    withhold_prices(report.findings, 0, *obstacle);
+    rank(report.findings);
+    report.verdict.notes.push_back(fmt::format("No savings are predicted, because {}.", *obstacle));
+    return report;
+  }
+  const replay::Model& model = baseline.model();
+  const unsigned threads = analysis_options.threads;
+  report.projection = project(model, options.steps);
+  ReplaySummary& summary = report.replay.emplace(ReplaySummary{baseline.recorded_model().fidelity()});
+  run_together(threads, {[&] { report.verdict = judge(baseline, report.projection); },
+                         [&] { summary.device_bound_limit = model.device_bound_limit(); }});
+  report.findings = run_rules(report);
+  price(report, model, threads);
+  std::ranges::copy(replay_caveats(baseline), std::back_inserter(report.verdict.notes));
+  return report;
+}
+
+}  // namespace hotstep

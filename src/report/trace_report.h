@@ -1,0 +1,41 @@
+// Everything that `hotstep report` says about one trace.
+#pragma once
+
+#include <memory>
+
+#include "report/health.h"
+#include "report/verdict.h"
+#include "report/whatif.h"
+#include "rules/rule.h"
+
+namespace hotstep {
+
+struct ReplaySummary {
+  replay::Fidelity fidelity;  // Of the recorded run. All the rest is of the baseline.
+  replay::Edits all_edits;
+  replay::Prediction combined;  // Savings do not add up, so this is one replay with every finding's edits.
+  Nanos device_bound_limit = 0;
+};
+
+struct TraceReport {
+  std::unique_ptr<const Baseline> baseline;
+  const Analysis& analysis = baseline->recorded();  // The measurements.
+  Verdict verdict;
+  std::vector<HealthLine> health;
+  Findings findings;                    // In the order of sort_findings.
+  std::optional<ReplaySummary> replay;  // Absent when the trace cannot be replayed.
+  std::optional<Projection> projection;
+
+  // These need a replay, and are worked out at each call since the default report shows neither.
+  [[nodiscard]] replay::CriticalPath critical_path() const { return baseline->model().critical_path({}); }
+  [[nodiscard]] std::optional<replay::CriticalPath> recorded_path() const;
+};
+
+struct ReportOptions : BaselineOptions {
+  ProjectedSteps steps;
+};
+
+[[nodiscard]] TraceReport make_trace_report(const Trace& trace, const AnalysisOptions& analysis_options,
+                                            const ReportOptions& options = {});
+
+}  // namespace hotstep

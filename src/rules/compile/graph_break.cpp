@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+#include "rules/shared/compile_advice.h"
+
+namespace hotstep::rules {
+namespace {
+
+std::string effect_of(const GraphBreak& one, const CompileAnalysis& analysis) {
+  if (!one.skips_frame) return "The graph is split there.";
+  const Compile* const skipped = analysis.compile_with(one.eager_id);
+  const std::optional<SourceLine>& function =
+      one.eager_function || skipped == nullptr ? one.eager_function : skipped->site;
+  return fmt::format("Dynamo cannot resume after it, as in a loop, so the code of {} runs eagerly.",
+                     function ? describe(*function) : "this function or of a caller");
+}
+
+Findings find_graph_break(const CompileAnalysis& analysis) {
+  Findings findings;
+  for (const GraphBreak& one : analysis.main.breaks) {
+    Seconds wasted;
+    for (const std::string& id : one.compile_ids) {
+      if (const Compile* compile = analysis.compile_with(id); compile != nullptr && compile->times.before_restart)
+        wasted = wasted.value_or(0) + *compile->times.before_restart;
+    }
+    Finding& finding = findings.emplace_back(compile_finding(analysis, wasted));
+    finding.site = one.site;
+    finding.title = fmt::format("Graph break{}: {}", one.site ? " in " + describe(*one.site) : "",
+                                one.reason.empty() ? "the log ends before its reason" : shorten(one.reason, 120));
+    if (!one.source.empty()) finding.evidence = fmt::format("At `{}`. ", shorten(one.source, 120));
+    finding.evidence += effect_of(one, analysis);
+    finding.fix = fix_for(one);
+    if (one.skips_frame) finding.severity = Severity::kMedium;
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kGraphBreak{
+    .id = "graph-break",
+    .what =
+        "A compile log shows that Dynamo stopped tracing at a line. There is one finding for each line, however many "
+        "frames met it.",
+    .why =
+        "Each piece is traced, compiled and guarded by itself, nothing is fused across the break, and CUDA graphs get "
+        "smaller. The time observed is only the tracing that was thrown away. A break in a loop, or in a call from "
+        "one, leaves the function with that loop eager.",
+    .fix = "The finding names the fix for its reason. fullgraph=True makes any new break an error.",
+    .silent = "The frames that resume after a break, which are no recompiles.",
+    .find_in_compile = find_graph_break,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,68 @@
+#include <fmt/format.h>
+
+#include "cost/link.h"
+#include "rules/registry.h"
+#include "rules/shared/copy_text.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr std::int64_t kSmallestSingleCopy = 1 << 20;  // Pinning cannot speed up less.
+
+constexpr std::string_view kUploadFix =
+    "Keep the data in pinned memory from the start (pin_memory=True on the DataLoader, or where the tensor is made), "
+    "and "
+    "copy with non_blocking=True. Pinning it just before the copy only moves the cost.";
+constexpr std::string_view kDownloadFix =
+    "Allocate a pinned buffer once, with torch.empty(..., pin_memory=True), and copy_() into it.";
+
+void add_price(const Evidence& evidence, const CopyGroup& copies, Finding& finding) {
+  const LinkRate rate = pinned_rate(evidence.trace);
+  const std::string id = std::to_string(&copies - evidence.analysis.copies.data() + 1);
+  finding.edits = {{replay::Edit::Kind::kPinCopyId, id, rate.gigabytes_per_second}};
+  finding.evidence +=
+      fmt::format(" The saving assumes {:g} GB/s, {}.", rate.gigabytes_per_second,
+                  rate.is_measured ? "which this trace's pinned copies reach" : "as is usual for this device's link");
+  if (rate.is_measured) return;
+  finding.cautious_edits = {{replay::Edit::Kind::kPinCopyId, id, replay::kSmallestFactor}};
+  finding.cautious_case = "if the link is no faster than these copies";
+}
+
+Findings find_pageable_copy(const Evidence& evidence) {
+  Findings findings;
+  for (const CopyGroup& copies : evidence.analysis.copies) {
+    if (evidence.share(copies.exposed) < 1) break;
+    const auto covers_it = [&](const Finding& other) {
+      return other.rule == kRepeatedCopy.id && other.place == copies.place;
+    };
+    if ((copies.count < 2 && copies.bytes < kSmallestSingleCopy) || 2 * copies.pageable_time < copies.time ||
+        std::ranges::any_of(evidence.earlier, covers_it))
+      continue;
+    const bool uploads = copies.direction == CopyDirection::kToDevice;
+    Finding finding{
+        .title = fmt::format("Copies {} pageable memory{}", uploads ? "from" : "to", evidence.in(copies.place)),
+        .place = copies.place,
+        .observed = copies.exposed,
+        .evidence = describe_copies(copies),
+        .fix = std::string(uploads ? kUploadFix : kDownloadFix),
+    };
+    add_price(evidence, copies, finding);
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kPageableCopy{
+    .id = "pageable-copy",
+    .what = "Copies between the device and pageable host memory leave 1% of the run or more with no compute.",
+    .why = "The driver stages such a copy through a pinned buffer, which is slower and holds up the host.",
+    .fix =
+        "Use pinned memory and non_blocking=True. The saving is for copies at the link's rate. The sync that ends a "
+        "blocking copy is priced as a finding of its own.",
+    .silent = "A single copy of under 1 MiB. ROCm traces do not say which memory is pageable.",
+    .find = find_pageable_copy,
+};
+
+}  // namespace hotstep::rules

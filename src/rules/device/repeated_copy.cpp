@@ -1,0 +1,61 @@
+#include <fmt/format.h>
+
+#include "rules/registry.h"
+#include "rules/shared/copy_text.h"
+#include "rules/shared/stack.h"
+
+namespace hotstep::rules {
+namespace {
+
+// Without stacks, weights show by their bulk: the same many megabytes, in many pieces, inside every denoiser call.
+bool streams_weights(const CopyGroup& copies) {
+  constexpr std::int64_t kFewestBytesAStep = std::int64_t{64} << 20;
+  constexpr std::size_t kFewestCopiesAStep = 16;
+  return !known(copies.place.frame) && copies.component == kDenoiserPhase && copies.steps > 0 &&
+         copies.same_each_step && copies.count >= kFewestCopiesAStep * copies.steps &&
+         copies.bytes.value_or(0) / static_cast<std::int64_t>(copies.steps) >= kFewestBytesAStep;
+}
+
+Findings find_repeated_copy(const Evidence& evidence) {
+  const Analysis& analysis = evidence.analysis;
+  Findings findings;
+  for (const CopyGroup& copies : analysis.copies) {
+    if (evidence.share(copies.exposed) < 1) break;
+    Finding finding{.place = copies.place, .observed = copies.exposed, .evidence = describe_copies(copies)};
+    const std::string_view way = copies.direction == CopyDirection::kToDevice ? "to the device" : "to the host";
+    if (is_offloading(analysis, evidence.trace.calls[copies.first_call]) || streams_weights(copies)) {
+      finding.title = fmt::format("Offloading copies for {} {}", copies.component, way);
+      finding.by_design = true;
+      finding.fix = kOffloadingFix;
+      finding.unpriced = "the copies are there by design, and cannot simply be removed";
+    } else if (analysis.loop.is_denoising() && copies.same_each_step && copies.steps > 1 &&
+               copies.steps == analysis.loop.steps.size()) {
+      finding.title = fmt::format("Every step copies the same amount {}{}", way, evidence.in(copies.place));
+      finding.fix =
+          "If the data does not change, move it once before the loop. Otherwise copy it from pinned memory on a second "
+          "stream.";
+      finding.unpriced = "the trace does not show whether the data changes";
+    } else {
+      continue;
+    }
+    findings.push_back(std::move(finding));
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kRepeatedCopy{
+    .id = "repeated-copy",
+    .what =
+        "The same amount of data crosses between host and device in every denoising step, or offloading moves weights, "
+        "and "
+        "no compute hides 1% of the run or more of that. For offloading there is a finding for each component.",
+    .why =
+        "The link to the host is tens of times slower than device memory, and the device computes nothing meanwhile.",
+    .fix = "Move unchanging data once. For offloading, prefetch on a second stream, or offload less.",
+    .silent = "Copies that run beside compute, copies within the device, and a training loop's batches.",
+    .find = find_repeated_copy,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,179 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+constexpr Nanos kPerStepThreshold = 200 * kMicrosecond;
+constexpr Nanos kShortestLibraryCall = 50 * kMicrosecond;
+constexpr Nanos kShortestOperatorCall = 150 * kMicrosecond;
+constexpr std::size_t kMostFindings = 12;
+
+std::string_view fix_for(const NameInfo& name, std::string_view text) {
+  if (text == kGuardChecks) {
+    return "These are guard checks. Compile larger regions, or after warm-up call "
+           "torch.compiler.set_stance(skip_guard_eval_unsafe=True).";
+  }
+  if (contains(name.file, "tqdm")) return "Turn the progress bar off: pipe.set_progress_bar_config(disable=True).";
+  if (is_any(name.function,
+             {"named_modules", "modules", "named_parameters", "parameters", "named_children", "state_dict"})) {
+    return "It walks the module tree on every call. Walk it once, and keep the result.";
+  }
+  if (name.function == "deepcopy") return "It makes deep copies. Copy once, or copy only what changes.";
+  if (name.function == "collect") return "It runs the garbage collector. Leave gc.collect() out of the hot path.";
+  if (name.function == "sleep") return "It sleeps. Remove the sleep, or wait on another thread.";
+  if (name.function == "print" || name.file.starts_with("logging/"))
+    return "It prints or logs. Do so less often, or after the run.";
+  return {};
+}
+
+struct Insight {
+  std::string_view fix = "Do this work once and keep the result, or move it off the thread that launches.";
+  StringId hottest = kNone<StringId>;  // The user's function inside it that has the most time of its own.
+};
+
+// Looks inside the longest call for a known pattern that takes a third of it.
+Insight look_inside(const Evidence& evidence, const HostWork& code) {
+  const Trace& trace = evidence.trace;
+  const Locator& locator = evidence.analysis.locator;
+  Insight insight;
+  std::map<std::string_view, std::pair<Nanos, Nanos>> time_and_end_by_fix;
+  for (const SpanId id : trace.frames.starting_in(locator.main_thread(), code.longest)) {
+    const std::string_view fix = fix_for(trace.names[trace.frames.name[id]], {});
+    auto& [time, end] = time_and_end_by_fix[fix];
+    if (fix.empty() || trace.frames.start[id] < end) continue;
+    end = trace.frames.end[id];
+    time += trace.frames.duration(id);
+    if (3 * time >= code.longest.length()) insight.fix = fix;
+  }
+  const StringId own = code.names.front();
+  if (const std::string_view fix = fix_for(trace.names[own], trace.text(own)); !fix.empty()) insight.fix = fix;
+
+  std::map<StringId, Nanos> by_site;
+  locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
+    by_site[place.frame] += piece.length();
+    if (2 * by_site[place.frame] <= code.longest.length() || !known(place.frame)) return;
+    // A comprehension is known by the function that holds it.
+    const SpanId named = trace.frames.nearest(
+        trace.frames.innermost_at(locator.main_thread(), piece.start),
+        [&](StringId name) { return trace.names[name].editable && !trace.names[name].function.starts_with('<'); });
+    insight.hottest = known(named) ? trace.frames.name[named] : place.frame;
+  });
+  return insight;
+}
+
+bool holds_operators(const Evidence& evidence, const HostWork& code) {
+  return !evidence.trace.operators.starting_in(evidence.analysis.locator.main_thread(), code.longest).empty();
+}
+
+bool is_reported(const Evidence& evidence, const HostWork& code) {
+  const Trace& trace = evidence.trace;
+  const Loop& loop = evidence.analysis.loop;
+  const auto steps = static_cast<Nanos>(loop.steps.size());
+  const bool costly_in_loop = (steps > 1 || loop.is_denoising()) && code.time_in_loop > steps * kPerStepThreshold;
+  if (evidence.share(code.time) <= 1 && !costly_in_loop) return false;
+  // Work that only a sync in the same function exposes is that finding's cause. A sync that hardly waits exposes none.
+  const auto syncs_there = [&](const Finding& other) {
+    return other.rule.starts_with("sync-") && other.place.frame == code.place.frame &&
+           other.place.label == code.place.label && other.observed >= code.time / 2;
+  };
+  // One short stretch alone may be no more than the thread losing its core.
+  if (code.names.empty())
+    return evidence.share(code.time) > (code.calls > 1 ? 1 : 5) && std::ranges::none_of(evidence.earlier, syncs_there);
+  // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
+  const StringId name = code.names.front();
+  const bool runs_operators = holds_operators(evidence, code);
+  const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
+  if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
+  return code.time >= static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
+}
+
+Finding describe_code(const Evidence& evidence, const HostWork& code) {
+  const Trace& trace = evidence.trace;
+  const StringId name = code.names.front();
+  const Insight insight = look_inside(evidence, code);
+  const std::string_view what = trace.names[name].function.empty() ? trace.text(name) : trace.names[name].function;
+  const bool is_own_place = code.place.frame == name || code.place.label == name;
+  const char* const lacking_on_host = holds_operators(evidence, code) ? "compute" : "operator";
+  Finding finding{
+      .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
+      .place = code.place,
+      .observed = code.time,
+      .evidence = fmt::format("{}, {} in all, with no {}", counted(code.calls, "call"), format_time(code.time),
+                              evidence.analysis.has_device() ? "launch" : lacking_on_host),
+      .fix = std::string(insight.fix),
+  };
+  if (known(insight.hottest) && trace.names[insight.hottest].function != trace.names[name].function && is_own_place) {
+    finding.evidence += fmt::format("; mostly{}", evidence.in({insight.hottest}));
+  }
+  finding.evidence += '.';
+  return finding;
+}
+
+Finding describe_own_work(const Evidence& evidence, const HostWork& code) {
+  return {
+      .title = fmt::format("Host work between {}{}", evidence.analysis.has_device() ? "launches" : "operators",
+                           evidence.in(code.place)),
+      .place = code.place,
+      .observed = code.time,
+      .evidence = fmt::format("{} of 2 ms or more, {} in all.", counted(code.calls, "stretch"), format_time(code.time)),
+      .fix = evidence.trace.frames.empty()
+                 ? "Record with with_stack=True to see what runs there. Then do it once, or on another thread."
+                 : std::string(Insight{}.fix),
+      .least_saving_pct = 0.5,
+  };
+}
+
+// Its names, where they select this time and little else. Otherwise its id.
+replay::Edits edits_for(const Evidence& evidence, const HostWork& code) {
+  const Trace& trace = evidence.trace;
+  HostSpans spans;
+  for (const StringId name : code.names) spans.push_back({.name = name});
+  replay::Edits by_name = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
+  const NameSet selected(trace, [&](std::string_view name, const NameInfo& info) {
+    return std::ranges::any_of(by_name, [&](const replay::Edit& edit) {
+      return contains(name, edit.text) || trace.text(info.group) == edit.text;
+    });
+  });
+  if (!by_name.empty() && time_of(find_spans(trace, selected)).length() - code.time <= code.time / 100) return by_name;
+  return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.host_work().list.data() + 1)}};
+}
+
+Findings find_host_overhead(const Evidence& evidence) {
+  Findings findings;
+  for (const HostWork& code : evidence.analysis.host_work().list) {
+    if (findings.size() == kMostFindings || !is_reported(evidence, code)) continue;
+    findings.push_back(code.names.empty() ? describe_own_work(evidence, code) : describe_code(evidence, code));
+    findings.back().edits = edits_for(evidence, code);
+  }
+  return findings;
+}
+
+}  // namespace
+
+const Rule kHostOverhead{
+    .id = "host-overhead",
+    .what =
+        "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
+        "progress "
+        "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator. "
+        "Stretches of 2 ms or more in which a function that does launch works by itself count too. With no device, "
+        "it is a function that runs no operator, or only those of a deep copy.",
+    .why =
+        "The device gets no new work meanwhile. While its queue lasts that costs nothing, so the saving is often far "
+        "below the time observed. It is listed all the same, because it will show once the device is faster.",
+    .fix =
+        "Do the work once and keep the result, or take it off the thread that launches. The saving is for removing all "
+        "of it.",
+    .silent =
+        "Short work between launches, waits, threads that only sleep, the profiler's own cost, and rare long pauses at "
+        "changing places.",
+    .find = find_host_overhead,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,55 @@
+#include <fmt/format.h>
+
+#include "analysis/table/operator_profile.h"
+#include "base/units.h"
+#include "rules/registry.h"
+
+namespace hotstep::rules {
+namespace {
+
+Findings find_profiler_artefact(const OperatorProfile& profile) {
+  std::string evidence;
+  std::uint64_t negative = 0;
+  std::uint64_t labels = 0;
+  Nanos time = 0;
+  for (const ProfileRow& one : profile.rows) {
+    negative += one.own < 0 ? 1 : 0;
+    labels += one.is_label ? one.calls : 0;
+    const bool is_profilers = is_any(one.name, {"Activity Buffer Request", "Buffer Flush", "Instrumentation"}) ||
+                              (one.name == "cudaDeviceSynchronize" && one.calls <= 2);
+    if (!is_profilers || profile.share_of_host(one.own) < 2) continue;
+    time += one.own;
+    evidence += fmt::format("{} ({}) is most likely the profiler's own. ", one.name, format_time(one.own));
+  }
+  if (negative > 0)
+    evidence += fmt::format("{} a negative own time, from spans that overlap: trust no small figure there. ",
+                            negative == 1 ? "1 row has" : counted(negative, "row") + " have");
+  // Up to torch 1.13, each record_function made a tensor with zeros().
+  if (const ProfileRow zeros = profile.row("aten::zeros");
+      labels >= 100 && zeros.calls >= labels / 2 && zeros.calls <= 2 * labels)
+    evidence +=
+        fmt::format("The {} of aten::zeros probably come from record_function itself. ", counted(zeros.calls, "call"));
+  if (evidence.empty()) return {};
+  Finding finding = profile_finding(profile, time, 0);
+  finding.title = "Some rows show the profiler, not the program";
+  finding.is_timed = time > 0;
+  finding.evidence = trim(evidence);
+  finding.fix = kProfilerArtefact.fix;
+  finding.severity = Severity::kInfo;
+  return {finding};
+}
+
+}  // namespace
+
+const Rule kProfilerArtefact{
+    .id = "profiler-artefact",
+    .what =
+        "A table has negative own times, rows for the profiler's buffers or its closing sync, or the tensors that "
+        "record_function made before torch 2.",
+    .why = "They cost nothing in a run without the profiler, and are easily taken for faults.",
+    .fix = "Leave them out of your reckoning. A trace gives sounder figures than its table.",
+    .silent = "Such rows under 2% of the time, and a synchronize that is called often.",
+    .find_in_profile = find_profiler_artefact,
+};
+
+}  // namespace hotstep::rules

@@ -1,0 +1,19 @@
+// What the rules on compile logs share.
+#pragma once
+
+#include "analysis/compile/compile_time.h"
+#include "rules/rule.h"
+
+namespace hotstep {
+
+// With no saving. It is medium from a tenth of the compile on.
+[[nodiscard]] Finding compile_finding(const CompileAnalysis& analysis, Seconds observed);
+
+[[nodiscard]] std::string fix_for(const GraphBreak& graph_break);
+[[nodiscard]] std::string_view fix_for_guard(std::string_view guard);
+[[nodiscard]] bool guards_size(std::string_view guard);
+
+// One finding for each function, on those of its recompiles whose guard is, or is not, on a size.
+[[nodiscard]] Findings recompile_findings(const CompileAnalysis& analysis, bool of_sizes);
+
+}  // namespace hotstep

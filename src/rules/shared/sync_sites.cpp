@@ -1,0 +1,180 @@
+#include "rules/shared/sync_sites.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "rules/shared/stack.h"
+#include "rules/shared/sync_fixes.h"
+
+namespace hotstep {
+namespace {
+
+class Advisor {
+ public:
+  Advisor(const Evidence& evidence, const SyncSite& site)
+      : analysis_(evidence.analysis),
+        trace_(evidence.trace),
+        site_(site),
+        sync_(**std::ranges::min_element(site.syncs, {}, &Sync::group)),
+        call_(trace_.calls[sync_.first_call]),
+        group_(analysis_.syncs.groups[sync_.group]),
+        name_(known(site.place.frame) ? trace_.names[site.place.frame] : NameInfo{}) {}
+
+  // The option that eases a wait which is part of how a feature works.
+  [[nodiscard]] std::optional<std::string_view> fix_if_by_design() const {
+    if (is_offloading(analysis_, call_)) return kOffloadingFix;
+    const std::string where = fmt::format("{} {} {}", name_.file, name_.function, trace_.text(site_.place.label));
+    if (group_.direction != CopyDirection::kToDevice && is_cache_decision(where)) return kCacheFix;
+    const auto is_scaler = [&](StringId name) { return trace_.names[name].file.ends_with("grad_scaler.py"); };
+    if (known(trace_.frames.nearest(trace_.frames.innermost_at(call_.thread, call_.start), is_scaler))) {
+      return "GradScaler reads its overflow flag on the host. An optimizer with fused=True, or bfloat16, needs no such "
+             "check.";
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] SyncPattern pattern() const {
+    if (looks_up_step()) return SyncPattern::kStepLookup;
+    if (group_.is_explicit) return SyncPattern::kExplicit;
+    if (has_op({"aten::nonzero", "aten::index", "aten::index_put_", "aten::where", "aten::masked_select",
+                "aten::_unique2", "aten::unique_dim", "aten::unique_consecutive", "aten::repeat_interleave"})) {
+      return SyncPattern::kShape;
+    }
+    const bool reads_scalar = has_op({"aten::item", "aten::_local_scalar_dense"});
+    if (reads_scalar && builds_tensor()) return SyncPattern::kGather;
+    if (group_.direction == CopyDirection::kToDevice)
+      return builds_tensor() ? SyncPattern::kConstant : SyncPattern::kUpload;
+    if (has_op({"aten::is_nonzero", "aten::equal", "aten::allclose"})) return SyncPattern::kBranch;
+    if (reads_scalar) return feeds_size() ? SyncPattern::kSize : SyncPattern::kScalar;
+    return SyncPattern::kDownload;
+  }
+
+ private:
+  [[nodiscard]] bool has_op(Words names) const {
+    return std::ranges::any_of(
+        site_.groups, [&](std::size_t at) { return is_any(trace_.text(analysis_.syncs.groups[at].op), names); });
+  }
+
+  [[nodiscard]] bool looks_up_step() const {
+    if (is_step_lookup(name_.function)) return true;
+    const bool in_scheduler = analysis_.phases.list[analysis_.phases.index_at(call_.start)].name == kSchedulerPhase;
+    return !known(site_.place.frame) && in_scheduler && has_op({"aten::nonzero"}) &&
+           group_.steps <= analysis_.loop.calls();
+  }
+
+  // Whether one of the next few operators, past any more reads of scalars, is among `names`.
+  [[nodiscard]] bool followed_by(Words names, int within) const {
+    constexpr std::size_t kLookAhead = 128;
+    IdRange<SpanId> later = trace_.operators.starting_in(call_.thread, {sync_.time.end, kForever});
+    later.last = std::min(later.last, later.first + kLookAhead);
+    for (const SpanId id : later) {
+      const std::string_view name = trace_.text(trace_.operators.name[id]);
+      if (is_any(name, names)) return true;
+      if (is_any(name, {"aten::item", "aten::_local_scalar_dense"})) continue;
+      if (--within == 0) break;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool builds_tensor() const {
+    const std::string_view builtin = builtin_at(trace_, call_);
+    if (!builtin.empty()) return is_any(builtin, {"tensor", "as_tensor", "new_tensor"});
+    return followed_by({"aten::lift_fresh"}, group_.direction == CopyDirection::kToDevice ? 1 : 6);
+  }
+
+  [[nodiscard]] bool feeds_size() const {
+    return followed_by({"aten::zeros", "aten::ones", "aten::empty", "aten::full", "aten::arange", "aten::view",
+                        "aten::reshape", "aten::expand", "aten::randn", "aten::new_zeros"},
+                       1);
+  }
+
+  const Analysis& analysis_;
+  const Trace& trace_;
+  const SyncSite& site_;
+  const Sync& sync_;  // The first of the kind that blocks longest.
+  const Call& call_;
+  const SyncGroup& group_;
+  NameInfo name_;
+};
+
+// The site's own name where that selects these syncs and no others; else their ids.
+replay::Edits edits_for(const Evidence& evidence, const SyncSite& site) {
+  constexpr std::size_t kMostSitesToSearch = 64;
+  const Trace& trace = evidence.trace;
+  const Syncs& syncs = evidence.analysis.syncs;
+  const StringId name = known(site.place.frame) ? site.place.frame : site.place.label;
+  if (known(name) && syncs.groups.size() <= kMostSitesToSearch) {
+    const IntervalSet inside = time_of(find_spans(trace, NameSet::containing(trace, trace.text(name))));
+    const auto is_selected_rightly = [&](const Sync& sync) {
+      return inside.holds(sync.time.start) == (std::ranges::count(site.groups, sync.group) > 0);
+    };
+    if (std::ranges::all_of(syncs.list, is_selected_rightly))
+      return {{replay::Edit::Kind::kDropSync, std::string(trace.text(name))}};
+  }
+  replay::Edits edits;
+  for (const std::size_t group : site.groups)
+    edits.push_back({replay::Edit::Kind::kDropSyncId, std::to_string(group + 1)});
+  return edits;
+}
+
+}  // namespace
+
+std::vector<SyncSite> sync_sites(const Evidence& evidence, bool in_loop) {
+  const Syncs& syncs = evidence.analysis.syncs;
+  const IntervalSet compiling = time_of(evidence.analysis.landmarks.compilation);
+  std::vector<SyncSite> sites;
+  std::map<std::pair<Place, std::size_t>, std::size_t> index;
+  for (const Sync& sync : syncs.list) {
+    const SyncGroup& group = syncs.groups[sync.group];
+    const CallRole role = evidence.trace.calls[sync.first_call].role;
+    if (group.in_loop != in_loop || role == CallRole::kFree || role == CallRole::kAllocate ||
+        compiling.holds(sync.time.start))
+      continue;
+    // Without a site or a label, nothing says that two kinds of sync share a cause.
+    const std::size_t apart = group.place == Place{} ? sync.group : 0;
+    const auto [entry, is_new] = index.try_emplace({group.place, apart}, sites.size());
+    if (is_new) sites.push_back({group.place});
+    SyncSite& site = sites[entry->second];
+    site.syncs.push_back(&sync);
+    if (std::ranges::count(site.groups, sync.group) > 0) continue;
+    site.groups.push_back(sync.group);
+    site.blocked += group.blocked;
+  }
+  return sites;
+}
+
+Finding sync_finding(const Evidence& evidence, const SyncSite& site) {
+  const std::vector<SyncGroup>& groups = evidence.analysis.syncs.groups;
+  std::string ops;
+  std::size_t steps = 0;
+  for (const std::size_t at : site.groups) {
+    const std::string_view op = evidence.trace.text(groups[at].op);
+    if (!contains(ops, op)) ops += fmt::format("{}{}", ops.empty() ? "" : " and ", op);
+    steps = std::max(steps, groups[at].steps);
+  }
+  Finding finding{.title = fmt::format("Sync by {}{}", ops, evidence.in(site.place)),
+                  .place = site.place,
+                  .observed = site.blocked};
+  const std::string when =
+      steps > 0 && evidence.analysis.loop.steps.size() > 1
+          ? fmt::format(" in {} of {}", steps, counted(evidence.analysis.loop.steps.size(), "step"))
+          : "";
+  finding.evidence =
+      fmt::format("{}{}, blocked for {}.", counted(site.syncs.size(), "wait"), when, format_time(site.blocked));
+
+  const Advisor advisor(evidence, site);
+  if (const std::optional<std::string_view> fix = advisor.fix_if_by_design()) {
+    finding.by_design = true;
+    finding.fix = *fix;
+    finding.unpriced = "the wait is there by design, and cannot simply be removed";
+  } else {
+    finding.fix = fix_for(advisor.pattern());
+    finding.edits = edits_for(evidence, site);
+  }
+  return finding;
+}
+
+}  // namespace hotstep
