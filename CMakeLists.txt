@@ -63,20 +63,25 @@ add_custom_command(
 
 add_library(hotstep_core STATIC ${library_sources} page_template.cpp)
 target_include_directories(hotstep_core PUBLIC src)
-target_include_directories(hotstep_core SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
-target_link_libraries(hotstep_core PUBLIC fmt::fmt Threads::Threads PRIVATE simdjson::simdjson hotstep::compression)
+target_include_directories(hotstep_core SYSTEM PRIVATE ${TOML_INCLUDE_DIR} ${UTF8PROC_INCLUDE_DIR})
+target_link_libraries(hotstep_core PUBLIC fmt::fmt Threads::Threads PRIVATE simdjson::simdjson hotstep::compression ${UTF8PROC_LIBRARY})
 
-add_executable(hotstep ${command_sources})
-target_compile_definitions(hotstep PRIVATE HOTSTEP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hotstep PRIVATE hotstep_core CLI11::CLI11)
+# The library shares the commands' flags.
+list(FILTER command_sources EXCLUDE REGEX main.cpp$)
+add_library(hotstep_commands STATIC ${command_sources})
+target_compile_definitions(hotstep_commands PRIVATE HOTSTEP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hotstep_commands PUBLIC hotstep_core PRIVATE CLI11::CLI11)
+
+add_executable(hotstep src/cli/main.cpp)
+target_link_libraries(hotstep PRIVATE hotstep_commands)
 
 add_library(hotstep_library SHARED ${binding_sources})
 set_target_properties(hotstep_library PROPERTIES OUTPUT_NAME hotstep EXPORT_NAME hotstep)
 target_include_directories(hotstep_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(hotstep_library PRIVATE hotstep_core)
+target_link_libraries(hotstep_library PRIVATE hotstep_commands)
 add_dependencies(hotstep hotstep_library)
 
-foreach(target hotstep_core hotstep hotstep_library)
+foreach(target hotstep_core hotstep_commands hotstep_library)
   compile_by_folder(${target})
 endforeach()
 

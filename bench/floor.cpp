@@ -53,10 +53,10 @@ std::size_t count_events(const std::string& path) {
   simdjson::ondemand::parser parser;
   StringPool names;
   std::deque<Extracted> events;
-  for (kineto::Run run; cutter.next(run) && run.ends_with_comma;) {
-    run.buffer.front() = '[';
-    run.buffer[run.size] = ']';
-    simdjson::ondemand::document document = parser.iterate(run.buffer.data(), run.size + 1, run.buffer.size());
+  for (kineto::Chunk chunk; cutter.next(chunk) && chunk.ends_with_comma;) {
+    chunk.buffer.front() = '[';
+    chunk.buffer[chunk.size] = ']';
+    simdjson::ondemand::document document = parser.iterate(chunk.buffer.data(), chunk.size + 1, chunk.buffer.size());
     for (simdjson::ondemand::object event : document) events.push_back(extract(event, names));
   }
   return events.size();

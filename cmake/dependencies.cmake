@@ -41,6 +41,14 @@ if(NOT TOML_INCLUDE_DIR)
   set(TOML_INCLUDE_DIR ${tomlplusplus_SOURCE_DIR}/include)
 endif()
 
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h)
+find_library(UTF8PROC_LIBRARY utf8proc)
+if(NOT UTF8PROC_INCLUDE_DIR OR NOT UTF8PROC_LIBRARY)
+  fetch(utf8proc JuliaStrings/utf8proc v2.10.0)
+  set(UTF8PROC_INCLUDE_DIR ${utf8proc_SOURCE_DIR})
+  set(UTF8PROC_LIBRARY utf8proc)
+endif()
+
 add_library(hotstep_compression INTERFACE)
 add_library(hotstep::compression ALIAS hotstep_compression)
 

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "import/kineto/reader.h"
+#include "import/formats.h"
 #include "output/json/json.h"
 
 namespace {
@@ -11,8 +11,8 @@ std::string outcome(std::string_view bytes, bool use_fast_path) {
   using namespace hotstep;
   try {
     Report report;
-    report.add_run({}, kineto::read_trace(std::make_unique<MemorySource>(bytes),
-                                          {.max_memory_mib = 64, .chunk_bytes = 512, .use_fast_path = use_fast_path}));
+    report.add_run({}, read_trace(std::make_unique<MemorySource>(bytes),
+                                  {.max_memory_mib = 64, .chunk_bytes = 512, .use_fast_path = use_fast_path}));
     return to_json(report);
   } catch (const Error& error) {
     return error.what();

@@ -7,7 +7,7 @@
 #include "analysis/table/averages.h"
 #include "base/error.h"
 #include "checks.h"
-#include "import/kineto/reader.h"
+#include "import/formats.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
 
@@ -27,8 +27,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace hotstep;
   bool was_read = false;
   try {
-    Trace trace = kineto::read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
-                                     {.max_memory_mib = 64, .chunk_bytes = 512, .keep_log = true});
+    Trace trace = read_trace(std::make_unique<MemorySource>(std::string_view(data, size)),
+                             {.max_memory_mib = 64, .chunk_bytes = 512, .keep_log = true});
     was_read = true;
     Report report;
     const TraceReport& on_trace = report.add_run({}, std::move(trace));

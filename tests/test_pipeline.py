@@ -10,9 +10,9 @@ import torch
 from hotstep import CaptureError
 from hotstep._pipelines import calling, tiny
 from hotstep._pipelines.catalog import CATALOG
+from hotstep._pipelines.loaded import LoadedPipeline
 from hotstep._pipelines.measure import Profile
 from hotstep._pipelines.set_up import SetUp
-from hotstep._pipelines.subject import Subject
 
 pytestmark = pytest.mark.release_only
 QUICK = ["--tiny", "--layers", "1", "--dtype", "float32", "--num-warmups", "1", "--num-steps", "3"]
@@ -32,9 +32,9 @@ def component(facts, name):
 
 
 def output_of(set_up):
-    subject = Subject(set_up)
-    subject.time_call()
-    return subject, calling.numbers_in(subject._output)
+    loaded = LoadedPipeline(set_up)
+    loaded.time_call()
+    return loaded, calling.numbers_in(loaded._output)
 
 
 def test_all_eight_are_captured(hotstep):
@@ -137,14 +137,14 @@ def test_a_saved_pipeline_loads_as_a_checkpoint_does():
     ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_a_set_up_takes_effect_and_keeps_the_output(change, took_effect):
-    subject, output = output_of(replace(SMALL, full_decode=True, **change))
-    assert took_effect(subject._pipe)
+    loaded, output = output_of(replace(SMALL, full_decode=True, **change))
+    assert took_effect(loaded._pipe)
     np.testing.assert_allclose(output, output_of(replace(SMALL, full_decode=True))[1], atol=2 / 255)
 
 
 def test_the_vae_alone_is_upcast():
-    subject, output = output_of(replace(SMALL, dtype="bfloat16", upcast_vae=True, full_decode=True, batch_size=2))
-    assert (subject._pipe.vae.dtype, subject._pipe.transformer.dtype) == (torch.float32, torch.bfloat16)
+    loaded, output = output_of(replace(SMALL, dtype="bfloat16", upcast_vae=True, full_decode=True, batch_size=2))
+    assert (loaded._pipe.vae.dtype, loaded._pipe.transformer.dtype) == (torch.float32, torch.bfloat16)
     assert output.size == 2 * 64 * 64 * 3
 
 
@@ -160,7 +160,7 @@ def test_the_vae_alone_is_upcast():
 )
 def test_a_set_up_that_cannot_work_is_refused(change, cause):
     with pytest.raises(CaptureError, match=cause):
-        Subject(replace(SMALL, **change))
+        LoadedPipeline(replace(SMALL, **change))
 
 
 @pytest.mark.parametrize(

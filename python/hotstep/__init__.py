@@ -11,7 +11,7 @@ from hotstep._capture.errors import CaptureError, CaptureWarning, HotstepError
 from hotstep._capture.run import Run, annotate, profile
 from hotstep._load import Result, load
 from hotstep._many import analyze_many
-from hotstep._native import Report
+from hotstep._report import Report
 from hotstep._results import Finding, Prediction, Site, Step, Sync, TableRow
 
 __version__ = _version("hotstep")

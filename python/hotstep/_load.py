@@ -8,18 +8,22 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hotstep import _native
 from hotstep._arrow import TABLES, arrow_table
-from hotstep._capture.errors import HotstepError, require
+from hotstep._capture.errors import CaptureError, HotstepError, require
 from hotstep._engine import Engine
 from hotstep._results import Finding, Prediction, Step, Sync, TableRow, build
 
 Path = str | os.PathLike[str]
 Options = Sequence[tuple[str, str]]
+MOST_THREADS = 256
 
 
 def _texts(given: str | Sequence[str]) -> Sequence[str]:
     return [given] if isinstance(given, str) else given
+
+
+def flags_of(options: Options) -> list[str]:
+    return [f"--{key.replace('_', '-')}{value and '='}{value}" for key, value in options if key != "summary"]
 
 
 class Result:
@@ -28,8 +32,8 @@ class Result:
     def __init__(self, paths: Sequence[Path], options: Options) -> None:
         self._paths = [os.path.abspath(path) if path != "-" else "-" for path in paths]  # noqa: PTH100 - keeps links
         self._engine = Engine()
-        pairs = [*(("path", path) for path in paths), *options]
-        self._engine.ask("open", *(word for pair in pairs for word in pair))
+        self._engine.ask("summaries", *(value for key, value in options if key == "summary"))
+        self._engine.ask("open", *flags_of(options), "--", *paths)
 
     @functools.cached_property
     def _report(self) -> dict[str, Any]:
@@ -56,10 +60,11 @@ class Result:
         """The rows of `hotstep table`. It reads the file again, since torch's accounting needs more of it."""
         given = {"sort-by": sort_by, "row-limit": row_limit, "group-by": group_by}
         flags = [f"--{key}={value}" for key, value in given.items() if value is not None]
-        return [
-            build(TableRow, one)
-            for one in json.loads(_native.output_of(["table", *self._paths, *flags, "--json"]))["rows"]
-        ]
+        try:
+            table = json.loads(self._engine.ask("table", *flags, "--json", "--", *self._paths))
+        except HotstepError as error:
+            raise CaptureError(str(error)) from None
+        return [build(TableRow, one) for one in table["rows"]]
 
     def whatif(
         self,
@@ -139,5 +144,6 @@ def load(
     as_recorded: bool = False,
 ) -> Result:
     """Reads and analyses whatever `hotstep report` can. The options are its flags; `phases` maps NAME to TEXT."""
+    threads, project_steps = min(max(threads or 0, 0), MOST_THREADS), max(project_steps or 0, 0)
     reading = options_of(step_marker=step_marker, phases=phases, threads=threads, strict=strict)
     return Result([path, *more], [*reading, *options_of(None, project_steps=project_steps, as_recorded=as_recorded)])

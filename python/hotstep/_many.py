@@ -8,11 +8,11 @@ from concurrent.futures import CancelledError, Executor, Future
 
 from hotstep._capture.errors import HotstepError
 from hotstep._engine import Engine
-from hotstep._load import Options, Path, Result, options_of
+from hotstep._load import Options, Path, Result, flags_of, options_of
 
 
 def summarise(path: str, words: Sequence[str]) -> str:
-    return Engine().ask("summarise", "path", path, *words)
+    return Engine().ask("summarise", *words, "--", path)
 
 
 def absolute(paths: Path | Iterable[Path]) -> list[str]:
@@ -30,8 +30,8 @@ def _submit(executor: Executor, file: str, words: Sequence[str]) -> Future[str]:
 
 
 def summaries_from(executor: Executor, paths: Sequence[str], options: Options) -> list[str]:
-    words = [word for pair in options for word in pair]
-    files = json.loads(Engine().ask("list", *(word for path in paths for word in ("path", path)), *words))
+    words = flags_of(options)
+    files = json.loads(Engine().ask("list", *words, "--", *paths))
     summaries, failures = [], []
     for file, future in [(file, _submit(executor, file, words)) for file in files]:
         try:

@@ -29,6 +29,7 @@ class Finding:
     saving_us: float | None
     whatif: list[str] | None
     fix: str
+    key: str = ""
 
 
 @dataclass(frozen=True)

@@ -12,22 +12,13 @@ bool runs_autograd(const Trace& trace, ThreadId thread) {
   std::size_t backward = 0;
   for (const SpanId id : trace.operators.of_thread[thread]) {
     if (known(trace.operators.parent[id])) continue;
-    backward += static_cast<std::size_t>(is_backward_operator(trace.text(trace.operators.name[id])));
+    backward += static_cast<std::size_t>(trace.is(trace.operators.name[id], Tag::kBackward));
     if (++roots == kSample) break;
   }
   return backward > 0 && 3 * backward >= roots && trace.threads[thread].id != trace.threads[thread].process;
 }
 
 }  // namespace
-
-bool is_machinery_label(std::string_view name) {
-  return starts_with_any(name, {"ProfilerStep#", "## Call CompiledFxGraph"}) || name.ends_with("(dynamo_timed)");
-}
-
-bool is_backward_operator(std::string_view name) {
-  return name.starts_with("autograd::engine::evaluate_function") ||
-         (!name.starts_with("aten::") && contains_any(name, {"Backward", "AccumulateGrad"}));
-}
 
 std::optional<SourceLine> site_of(const Trace& trace, const Place& place) {
   if (!known(place.frame)) return std::nullopt;
@@ -81,8 +72,7 @@ Place Locator::place_from_call_stack(SpanId op) const {
 }
 
 StringId Locator::label_name(SpanId annotation) const {
-  annotation =
-      trace_.annotations.nearest(annotation, [&](StringId name) { return !is_machinery_label(trace_.text(name)); });
+  annotation = trace_.annotations.nearest(annotation, [&](StringId name) { return !trace_.is(name, Tag::kMachinery); });
   return known(annotation) ? trace_.annotations.name[annotation] : kNone<StringId>;
 }
 
@@ -108,8 +98,7 @@ Place Locator::place_at(ThreadId thread, Nanos time) const {
 SpanId Locator::called_operator_at(ThreadId thread, Nanos time) const {
   const SpanTable& operators = trace_.operators;
   SpanId op = operators.innermost_at(thread, time);
-  while (known(op) && known(operators.parent[op]) &&
-         trace_.text(operators.name[operators.parent[op]]).starts_with("aten::")) {
+  while (known(op) && known(operators.parent[op]) && trace_.is(operators.name[operators.parent[op]], Tag::kAten)) {
     op = operators.parent[op];
   }
   return op;
@@ -119,7 +108,7 @@ Origin Locator::origin_of(const Call& call) const {
   Origin origin{.place = place_at(call.thread, call.start), .label = label_at(call.thread, call.start)};
   if (const SpanId op = called_operator_at(call.thread, call.start); known(op)) {
     origin.op = trace_.operators.name[op];
-    origin.inputs = &trace_.operator_details[trace_.operators.detail[op]];
+    origin.inputs = trace_.inputs_of(op);
   }
   const SpanId module = trace_.frames.nearest(trace_.frames.innermost_at(call.thread, call.start), [&](StringId name) {
     return trace_.names[name].kind == FrameKind::kModule;

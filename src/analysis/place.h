@@ -30,7 +30,7 @@ struct Origin {
   StringId op = kNone<StringId>;
   StringId label = kNone<StringId>;
   StringId module = kNone<StringId>;
-  const OperatorDetail* inputs = nullptr;
+  InputsId inputs{};
 };
 
 class Locator {
@@ -100,9 +100,5 @@ class Locator {
   Column<ThreadId, std::uint8_t> autograd_;
   Column<SpanId, SpanId> editable_frame_;
 };
-
-// Labels that torch or the profiler adds, and that name no part of the user's program.
-[[nodiscard]] bool is_machinery_label(std::string_view name);
-[[nodiscard]] bool is_backward_operator(std::string_view name);
 
 }  // namespace hotstep

@@ -64,8 +64,6 @@ class Cursor {
   Nanos limit_;
 };
 
-bool is_label_plumbing(const NameInfo& name) { return name.file.ends_with("autograd/profiler.py"); }
-
 }  // namespace
 
 NameSet NameSet::containing(const Trace& trace, std::string_view text) {
@@ -156,7 +154,8 @@ HostSpans sequence_in(const Trace& trace, ThreadId thread, Interval window) {
     earliest->pass(next.end);
     const NameInfo& name = trace.names[next.name];
     // The frames that open a label hold its start, and would hide it.
-    if (is_label_plumbing(name) || (name.kind == FrameKind::kBuiltin && work_in(trace, thread, next) == 0)) continue;
+    if (name.tags.has(Tag::kLabelPlumbing) || (name.kind == FrameKind::kBuiltin && work_in(trace, thread, next) == 0))
+      continue;
     add_bare_calls({now, next.start});
     sequence.push_back(next);
     now = next.end;

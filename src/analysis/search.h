@@ -18,6 +18,10 @@ class NameSet {
     }
   }
   explicit NameSet(const Trace& trace) : members_(trace.names.size()) {}
+  NameSet(const Trace& trace, Tag tag)
+      : NameSet(trace, [tag](std::string_view, const NameInfo& name) { return name.tags.has(tag); }) {}
+  NameSet(const Trace& trace, FrameKind kind)
+      : NameSet(trace, [kind](std::string_view, const NameInfo& name) { return name.kind == kind; }) {}
 
   // The names that `text` is a part of, with or without their object addresses.
   [[nodiscard]] static NameSet containing(const Trace& trace, std::string_view text);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/format.h>
+#include <utf8proc.h>
 
 #include <array>
 #include <cstdint>
@@ -8,21 +9,37 @@
 namespace hotstep {
 namespace {
 
-bool starts_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80; }
+// A control character is spelled out before it is shown, so it takes room too.
+std::size_t columns_of(char32_t value) {
+  return steers_terminal(value) ? 1 : static_cast<std::size_t>(utf8proc_charwidth(static_cast<std::int32_t>(value)));
+}
 
 }  // namespace
 
 std::size_t width_of(std::string_view text) {
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+  std::size_t width = 0;
+  for_each_code_point(text, [&](char32_t value) { width += columns_of(value); });
+  return width;
+}
+
+std::size_t bytes_that_fit(std::string_view text, std::size_t width) {
+  std::size_t bytes = 0;
+  for (std::size_t used = 0; bytes < text.size();) {
+    const CodePoint next = first_code_point(text.substr(bytes));
+    if ((used += columns_of(next.value)) > width) break;
+    bytes += next.bytes;
+  }
+  return bytes;
 }
 
 std::string shorten(std::string_view text, std::size_t width) {
-  if (width_of(text) <= width) return std::string(text);
-  std::size_t head = (width - 3) * 3 / 4;
-  std::size_t tail = text.size() - (width - 3 - head);
-  while (head > 0 && !starts_character(text[head])) --head;
-  while (tail < text.size() && !starts_character(text[tail])) ++tail;
-  return std::string(text.substr(0, head)) + "..." + std::string(text.substr(tail));
+  const std::size_t whole = width_of(text);
+  if (whole <= width) return std::string(text);
+  const std::size_t head = (width - 3) * 3 / 4;
+  std::string_view tail = text.substr(bytes_that_fit(text, whole - (width - 3 - head)));
+  // A wide character can straddle the cut.
+  if (width_of(tail) > width - 3 - head) tail.remove_prefix(first_code_point(tail).bytes);
+  return fmt::format("{}...{}", text.substr(0, bytes_that_fit(text, head)), tail);
 }
 
 std::string lowercase(std::string_view text) {
@@ -34,44 +51,25 @@ std::string lowercase(std::string_view text) {
 }
 
 CodePoint first_code_point(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {lead, 1, true};
-  const std::size_t bytes = 2 + static_cast<std::size_t>(lead >= 0xE0) + static_cast<std::size_t>(lead >= 0xF0);
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return {};
-  char32_t value = lead & (0x7FU >> bytes);
-  for (const char c : text.substr(1, bytes - 1)) {
-    const auto next = static_cast<unsigned char>(c);
-    if ((next & 0xC0U) != 0x80) return {};
-    value = value << 6 | (next & 0x3FU);
-  }
-  constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
-  if (value < kSmallest.at(bytes) || value > 0x10FFFF || is_high_surrogate(value) || is_low_surrogate(value)) return {};
-  return {value, bytes, true};
+  std::int32_t value = 0;
+  const auto bytes = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()), std::ssize(text), &value);
+  return bytes > 0 ? CodePoint{static_cast<char32_t>(value), static_cast<std::size_t>(bytes), true} : CodePoint{};
 }
 
 void append_utf8(std::string& out, char32_t value) {
-  if (is_high_surrogate(value) || is_low_surrogate(value)) value = kReplacementCharacter;
-  if (value < 0x80) {
-    out += static_cast<char>(value);
-    return;
-  }
-  const unsigned trailing = 1 + static_cast<unsigned>(value >= 0x800) + static_cast<unsigned>(value >= 0x10000);
-  out += static_cast<char>((0xFF80U >> trailing) | (value >> (6 * trailing)));
-  for (unsigned left = trailing; left > 0; --left) out += static_cast<char>(0x80U | (value >> (6 * left - 6) & 0x3FU));
+  if (!utf8proc_codepoint_valid(static_cast<std::int32_t>(value))) value = kReplacementCharacter;
+  std::array<std::uint8_t, 4> bytes{};
+  const auto count = utf8proc_encode_char(static_cast<std::int32_t>(value), bytes.data());
+  out.append(reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(count));
 }
 
 std::string printable(std::string_view text) {
   std::string out;
-  while (!text.empty()) {
-    const CodePoint next = first_code_point(text);
-    const auto number = static_cast<std::uint32_t>(next.value);
-    if (!steers_terminal(next.value)) {
-      append_utf8(out, next.value);
-    } else {
-      out += number < 0x100 ? fmt::format("\\x{:02x}", number) : fmt::format("\\u{:04x}", number);
-    }
-    text.remove_prefix(next.bytes);
-  }
+  for_each_code_point(text, [&](char32_t value) {
+    const auto number = static_cast<std::uint32_t>(value);
+    if (!steers_terminal(value)) return append_utf8(out, value);
+    out += number < 0x100 ? fmt::format("\\x{:02x}", number) : fmt::format("\\u{:04x}", number);
+  });
   return out;
 }
 

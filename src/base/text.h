@@ -29,6 +29,11 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
   return std::ranges::find(words, text) != words.end();
 }
 
+// Each word of `list` has a space on either side.
+[[nodiscard]] inline bool has_word(std::string_view list, std::string_view word) {
+  return contains(list, " " + std::string(word) + " ");
+}
+
 [[nodiscard]] constexpr std::string_view trim(std::string_view text) {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
@@ -62,14 +67,20 @@ struct CodePoint {
 [[nodiscard]] CodePoint first_code_point(std::string_view text);
 void append_utf8(std::string& out, char32_t value);
 
+template <class Visit>
+void for_each_code_point(std::string_view text, const Visit& visit) {
+  for (CodePoint next; !text.empty(); text.remove_prefix(next.bytes)) visit((next = first_code_point(text)).value);
+}
+
 [[nodiscard]] constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
 [[nodiscard]] constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
 [[nodiscard]] constexpr char32_t join_surrogates(char32_t high, char32_t low) {
   return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
 }
 
-// In characters.
+// In a terminal's columns, of which a Chinese character takes two and an accent none.
 [[nodiscard]] std::size_t width_of(std::string_view text);
+[[nodiscard]] std::size_t bytes_that_fit(std::string_view text, std::size_t width);
 // Cuts the middle out, since the end of a name is often what tells it from its neighbours. `width` is at least 3.
 [[nodiscard]] std::string shorten(std::string_view text, std::size_t width);
 

@@ -2,8 +2,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "base/error.h"
-#include "driver/inputs.h"
+#include "cli/commands.h"
+#include "io/write.h"
 #include "output/export/linked_tables.h"
 #include "output/html/page.h"
 #include "output/json/json.h"
@@ -14,30 +14,19 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-// Arguments come in pairs, each a key and its value.
-InputOptions options_from(const Arguments& pairs) {
-  InputOptions options;
-  for (std::size_t at = 0; at + 1 < pairs.size(); at += 2) {
-    const auto& [key, value] = std::tie(pairs[at], pairs[at + 1]);
-    if (key == "path") options.paths.push_back(value);
-    if (key == "step_marker") options.analysis.step_marker = value;
-    if (key == "phase") options.analysis.phases.push_back(parse_phase_rule(value));
-    if (key == "threads") options.analysis.threads = static_cast<unsigned>(std::clamp(std::stoi(value), 0, 256));
-    if (key == "peak_tflops") options.analysis.peaks.compute = std::stod(value);
-    if (key == "peak_tbps") options.analysis.peaks.bandwidth = std::stod(value);
-    if (key == "max_memory") options.max_memory_mib = std::stoull(value);
-    if (key == "summary") options.summaries.push_back(value);
-    if (key == "project_steps") options.report.steps.asked = std::clamp(std::stoll(value), 0LL, 10'000'000LL);
-    if (key == "as_recorded") options.report.as_recorded = true;
-    if (key == "strict") options.strict = true;
-  }
-  return options;
+// The arguments are flags of the command, then "--", then paths.
+template <class Result>
+Result with_flags(Result (*take)(const Arguments&, Arguments), const Arguments& arguments) {
+  const auto end = std::ranges::find(arguments, "--");
+  return take({arguments.begin(), end}, {std::next(end, end == arguments.end() ? 0 : 1), arguments.end()});
 }
+
+InputOptions options_from(const Arguments& arguments) { return with_flags(cli::parse_report_flags, arguments).input; }
 
 replay::Edits edits_from(const Arguments& pairs) {
   replay::Edits edits;
   for (std::size_t at = 0; at + 1 < pairs.size(); at += 2)
-    edits.push_back(replay::parse_edit(replay::kind_of_flag(pairs[at]), pairs[at + 1]));
+    edits.push_back(replay::parse_edit(pairs[at], pairs[at + 1]));
   return edits;
 }
 
@@ -82,16 +71,14 @@ std::string summarise(const Arguments& arguments) {
 class Session {
  public:
   std::string answer(std::string_view request, const Arguments& arguments) {
-    if (request == "open") {
-      Inputs inputs(options_from(arguments));
-      inputs.fill(report_);
-      for (const std::string& remark : inputs.remarks()) remarks_ += "hotstep: " + printable(remark) + "\n";
-      return "";
-    }
+    if (request == "summaries") summaries_ = arguments;
+    if (request == "open") open(with_flags(cli::parse_report_flags, arguments));
+    if (is_any(request, {"summaries", "open"})) return "";
+    if (request == "table") return with_flags(cli::table_for, arguments);
     if (request == "list") return list_ranks(arguments);
     if (request == "summarise") return summarise(arguments);
-    if (request == "json") return to_json(report_);
-    if (request == "text") return to_text(report_, {.verbose = !arguments.empty()});
+    if (request == "json" || (request == "text" && asked_.json)) return to_json(report_);
+    if (request == "text") return to_text(report_, {.verbose = asked_.verbose});
     if (request == "warnings") return warnings_text(report_.warnings(), {}) + remarks_;
     if (request == "html") return to_html(report_);
     if (request == "whatif") return whatif_json(make_whatif(*trace_report().baseline, edits_from(arguments)));
@@ -99,6 +86,15 @@ class Session {
   }
 
  private:
+  void open(cli::ReportRequest request) {
+    asked_ = request;
+    request.input.summaries = std::move(summaries_);
+    Inputs inputs(std::move(request.input));
+    inputs.fill(report_);
+    for (const std::string& remark : inputs.remarks()) remarks_ += "hotstep: " + printable(remark) + "\n";
+    if (!asked_.html.empty()) write_result(asked_.html, to_html(report_));
+  }
+
   [[nodiscard]] const TraceReport& trace_report() const {
     const RunResult* const run = report_.main_run();
     if (report_.ranks) throw Error("this needs one trace, and these are several ranks; pass one rank's file");
@@ -115,6 +111,8 @@ class Session {
     return json.finish();
   }
 
+  cli::ReportRequest asked_;
+  Arguments summaries_;
   Report report_;
   std::string remarks_;
   std::mutex mutex_;

@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 
-#include "base/error.h"
-#include "cli/commands.h"
 #include "cli/flags.h"
-#include "compare/saved.h"
 #include "import/text/lines.h"
 #include "io/unwrap.h"
 #include "io/write.h"
@@ -52,13 +49,15 @@ void run_check(const CheckFlags& flags) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
   const ComparedRun input = read_single_run(options.paths, options);
-  const std::string& report = input.report;
-  const std::string baseline = flags.baseline.empty() ? "" : read_single_run({flags.baseline}, options).report;
-  auto [checked, remarks] = check_limits(report, baseline, limits);
+  std::optional<ComparedRun> baseline;
+  if (!flags.baseline.empty()) baseline = {"the baseline", read_single_run({flags.baseline}, options).summary};
+  auto [checked, remarks] = check_limits(input.summary, baseline ? &baseline->summary : nullptr, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
-  std::vector<Warning> warnings = saved::warnings_in(report);
-  std::ranges::move(warnings_under_name({"the baseline", baseline}), std::back_inserter(warnings));
-  if (!baseline.empty()) std::ranges::move(warnings_on_pair(baseline, report), std::back_inserter(warnings));
+  std::vector<Warning> warnings = input.summary.warnings;
+  if (baseline) {
+    std::ranges::move(warnings_under_name(*baseline), std::back_inserter(warnings));
+    std::ranges::move(warnings_on_pair(baseline->summary, input.summary), std::back_inserter(warnings));
+  }
   flags.output.finish(
       warnings, remarks,
       flags.output.json ? check_json(checked, warnings) : check_text(checked, flags.output.text_options()));

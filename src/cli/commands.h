@@ -1,24 +1,24 @@
-// Each adds one command, whose callback does the work and throws Error on failure.
+// The commands. Each throws Error on failure.
 #pragma once
 
-#include <CLI/CLI.hpp>
+#include "base/error.h"
+#include "driver/inputs.h"
 
 namespace hotstep::cli {
 
 // A check that ran, and has said what is over its limit.
 class OverLimit : public std::exception {};
 
-void add_report(CLI::App& app);
-void add_table(CLI::App& app);
-void add_whatif(CLI::App& app);
-void add_diff(CLI::App& app);
-void add_check(CLI::App& app);
-void add_export(CLI::App& app);
-void add_explain(CLI::App& app);
-// Only lists them in the help: Python parses their arguments.
-void add_python_commands(CLI::App& app);
+void run(std::vector<std::string> arguments);
 
-// Does not return if the arguments need Python.
-void hand_over_if_python(const std::vector<std::string>& arguments);
+// The library takes the commands' own flags through these two, which print nothing.
+struct ReportRequest {
+  InputOptions input;
+  bool json = false;
+  bool verbose = false;
+  std::string html;
+};
+[[nodiscard]] ReportRequest parse_report_flags(const std::vector<std::string>& flags, std::vector<std::string> paths);
+[[nodiscard]] std::string table_for(const std::vector<std::string>& flags, std::vector<std::string> paths);
 
 }  // namespace hotstep::cli

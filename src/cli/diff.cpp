@@ -1,5 +1,3 @@
-#include "base/error.h"
-#include "cli/commands.h"
 #include "cli/flags.h"
 #include "output/html/page.h"
 #include "output/json/json.h"

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include "base/error.h"
-#include "cli/commands.h"
 #include "cli/flags.h"
 #include "io/write.h"
 #include "output/json/json.h"

@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/error.h"
 #include "base/units.h"
-#include "cli/commands.h"
 #include "cli/flags.h"
 #include "import/text/lines.h"
 #include "io/system.h"

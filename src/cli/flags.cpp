@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "cli/progress.h"
 #include "io/system.h"
 #include "io/write.h"
 #include "output/text/text.h"
@@ -70,7 +69,6 @@ InputOptions TraceFlags::for_output(const OutputFlags& output) const {
   std::ranges::transform(phases, std::back_inserter(options.analysis.phases), parse_phase_rule);
   options.outputs = {output.file};
   if (!output.html.empty()) options.outputs.push_back(output.html);
-  options.progress = show_progress;
   return options;
 }
 

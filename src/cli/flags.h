@@ -3,7 +3,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "driver/inputs.h"
+#include "cli/commands.h"
+#include "cli/progress.h"
 #include "output/text/layout.h"
 
 namespace hotstep::cli {
@@ -24,11 +25,22 @@ struct OutputFlags {
 };
 
 struct TraceFlags : InputOptions {
+  TraceFlags() { progress = show_progress; }
+
   std::vector<std::string> phases;
 
   void add_to(CLI::App& command, bool with_paths = true);
   void add_as_recorded_to(CLI::App& command);
   [[nodiscard]] InputOptions for_output(const OutputFlags& output) const;
 };
+
+// Each adds one command, whose callback does the work.
+void add_report(CLI::App& app);
+void add_table(CLI::App& app);
+void add_whatif(CLI::App& app);
+void add_diff(CLI::App& app);
+void add_check(CLI::App& app);
+void add_export(CLI::App& app);
+void add_explain(CLI::App& app);
 
 }  // namespace hotstep::cli

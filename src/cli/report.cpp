@@ -1,4 +1,3 @@
-#include "cli/commands.h"
 #include "cli/flags.h"
 #include "import/text/lines.h"
 #include "io/system.h"
@@ -23,6 +22,20 @@ namespace {
 }
 
 }  // namespace
+
+ReportRequest parse_report_flags(const std::vector<std::string>& flags, std::vector<std::string> paths) {
+  CLI::App command;
+  TraceFlags trace;
+  OutputFlags output;
+  trace.add_to(command, false);
+  trace.add_as_recorded_to(command);
+  output.add_to(command);
+  output.add_html_to(command);
+  command.parse(std::vector(flags.rbegin(), flags.rend()));
+  trace.paths = std::move(paths);
+  trace.progress = {};
+  return {trace.for_output(output), output.json, output.verbose, output.html};
+}
 
 void add_report(CLI::App& app) {
   struct Flags {

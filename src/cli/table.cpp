@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 
 #include "analysis/table/averages.h"
-#include "base/error.h"
-#include "cli/commands.h"
 #include "cli/flags.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
@@ -77,7 +75,10 @@ std::string render(std::vector<OperatorTable>& tables, const TableFlags& flags, 
   return flags.csv ? table_csv(tables, flags.view) : text;
 }
 
-void run_table(TableFlags& flags) {
+// Takes the warnings, the remarks and the result.
+using Finish = std::function<void(const std::vector<Warning>&, const std::vector<std::string>&, const std::string&)>;
+
+void run_table(TableFlags& flags, const Finish& finish) {
   settle(flags);
   Inputs inputs(flags.trace.for_output(flags.output));
   table::Query& query = flags.query;
@@ -85,25 +86,20 @@ void run_table(TableFlags& flags) {
     if (!inputs.runs().empty()) throw Error("pass either a trace or pasted tables");
     if (flags.efficiency || query.percentiles || query.step || !query.phase.empty() || !flags.group_by.empty())
       throw Error("a pasted table can be sorted and filtered by name, but this needs a trace");
-    return flags.output.finish(logs.warnings, inputs.remarks(), render(logs.tables, flags, logs.warnings));
+    return finish(logs.warnings, inputs.remarks(), render(logs.tables, flags, logs.warnings));
   }
   const Recording& recording = inputs.one_run();
   if (!query.version) query.version = table::parse_version(recording.torch_version);
   naming_failures(recording.trace, [&] {
     const Trace trace = inputs.load(recording);
     if (flags.efficiency)
-      return flags.output.finish(trace.warnings, inputs.remarks(),
-                                 efficiency_of(trace, flags, inputs.options_for(recording)));
+      return finish(trace.warnings, inputs.remarks(), efficiency_of(trace, flags, inputs.options_for(recording)));
     std::vector tables{table::key_averages(trace, query, inputs.options_for(recording))};
-    flags.output.finish(trace.warnings, inputs.remarks(), render(tables, flags, trace.warnings));
+    finish(trace.warnings, inputs.remarks(), render(tables, flags, trace.warnings));
   });
 }
 
-}  // namespace
-
-void add_table(CLI::App& app) {
-  const auto flags = std::make_shared<TableFlags>();
-  CLI::App& command = *app.add_subcommand("table", "Print torch's key_averages() table, from a trace or pasted text");
+void add_table_flags(CLI::App& command, TableFlags* flags) {
   command.footer(
       "--phase NAME, with no =, keeps one phase.\nExample: hotstep table trace.json.gz --sort-by "
       "self_device_time_total --row-limit 20");
@@ -125,12 +121,32 @@ void add_table(CLI::App& app) {
   CLI::Option* const markdown = command.add_flag("--markdown", flags->markdown, "Print Markdown")->excludes(csv);
   CLI::Option* const efficiency =
       command.add_flag("--efficiency", flags->efficiency, "Print TFLOP/s, TB/s and the share of the peak instead");
-  flags->trace.add_to(command);
+  flags->trace.add_to(command, flags->trace.paths.empty());
   flags->output.add_to(command);
   command.get_option("--json")->excludes(csv)->excludes(markdown);
   for (const char* other : {"--sort-by", "--group-by", "--filter", "--step", "--percentiles", "--csv", "--markdown"})
     efficiency->excludes(other);
-  command.callback([flags] { run_table(*flags); });
+}
+
+}  // namespace
+
+std::string table_for(const std::vector<std::string>& flags, std::vector<std::string> paths) {
+  CLI::App command;
+  TableFlags parsed;
+  parsed.trace.paths = std::move(paths);
+  parsed.trace.progress = {};
+  add_table_flags(command, &parsed);
+  command.parse(std::vector(flags.rbegin(), flags.rend()));
+  std::string table;
+  run_table(parsed, [&](const auto&, const auto&, const std::string& result) { table = result; });
+  return table;
+}
+
+void add_table(CLI::App& app) {
+  const auto flags = std::make_shared<TableFlags>();
+  CLI::App& command = *app.add_subcommand("table", "Print torch's key_averages() table, from a trace or pasted text");
+  add_table_flags(command, flags.get());
+  command.callback([flags] { run_table(*flags, std::bind_front(&OutputFlags::finish, &flags->output)); });
 }
 
 }  // namespace hotstep::cli

@@ -4,19 +4,15 @@
 
 #include <cmath>
 
+#include "analysis/loop/call_times.h"
 #include "base/error.h"
 #include "base/stats.h"
 #include "base/units.h"
-#include "compare/saved.h"
 
 namespace hotstep {
 namespace {
 
 using enum MetricUnit;
-using json::items;
-using json::member;
-using saved::at;
-using saved::number_at;
 
 constexpr std::string_view kNeedsDevice = "a trace with device work";
 constexpr std::array kMetrics{
@@ -43,46 +39,31 @@ void note(Metrics& metrics, std::string_view name, std::optional<double> value) 
   if (value) metrics.values[name] = std::max(*value, metrics.of(name).value_or(*value));
 }
 
-void read_steps(std::string_view trace, Metrics& metrics) {
-  const std::vector<std::string_view> steps = items(member(trace, "steps"));
-  std::vector<StepFigures> figures;
-  for (const std::string_view step : steps) {
-    if (const std::optional<Nanos> time = saved::time_at(step, {"wall_us"}))
-      figures.push_back({*time, number_at(step, {"kernels"}), number_at(step, {"device_us"}),
-                         number_at(step, {"compiled_kernels"}) > 0});
-  }
-  metrics.take_steps(std::move(figures), member(trace, "first_step_differs") == "true");
-  metrics.steps_found_by = json::text_of(member(trace, "steps_found_by"));
-  if (!metrics.of("busy_us")) {
-    for (const std::string_view op : items(member(trace, "operators")))
-      metrics.operators += number_at(op, {"calls"}).value_or(0);
-  }
+double micros(Nanos time) { return static_cast<double>(time) / 1000; }
 
-  // A trace of the host alone cannot show a sync.
-  const bool sees_syncs =
-      steps.empty() ? member(trace, "launches").starts_with('{') : number_at(steps.front(), {"blocked_us"}).has_value();
+void add_syncs(const std::vector<SyncCount>& sites, Metrics& metrics) {
+  constexpr std::size_t kMostOfOneOff = 2;  // As in the first and the last step.
   std::array<double, 2> syncs{};
-  for (const std::string_view one : items(member(trace, "syncs"))) {
-    const double count = number_at(one, {"count"}).value_or(0);
-    const bool in_loop = member(one, "in_loop") == "true";
-    syncs.at(in_loop ? 1 : 0) += count;
-    if (in_loop && count <= 2 && count < static_cast<double>(steps.size())) metrics.one_off_syncs += count;
+  for (const auto [count, in_loop] : sites) {
+    syncs.at(in_loop ? 1 : 0) += static_cast<double>(count);
+    if (in_loop && count <= kMostOfOneOff && count < metrics.steps) metrics.one_off_syncs += static_cast<double>(count);
   }
-  if (sees_syncs) note(metrics, "syncs", syncs[0] + syncs[1]);
-  if (sees_syncs && !steps.empty()) note(metrics, "syncs_in_loop", syncs[1]);
+  note(metrics, "syncs", syncs[0] + syncs[1]);
+  if (metrics.steps > 0) note(metrics, "syncs_in_loop", syncs[1]);
 }
 
-Metrics of_trace(std::string_view trace) {
-  Metrics metrics;
-  const std::optional<double> wall = number_at(trace, {"wall_us"});
-  const std::optional<double> idle = number_at(trace, {"device", "idle_us"});
-  note(metrics, "wall_us", wall);
-  note(metrics, "busy_us", number_at(trace, {"device", "busy_us"}));
-  note(metrics, "idle_us", idle);
-  if (idle && wall) note(metrics, "idle_pct", percent(*idle, *wall));
-  if (const std::vector<std::string_view> pools = items(member(trace, "memory")); !pools.empty())
-    note(metrics, "peak_memory_bytes", number_at(pools.front(), {"peak_bytes"}));
-  read_steps(trace, metrics);
+Metrics of_trace(const TraceSummary& trace) {
+  Metrics metrics{.steps_found_by = trace.steps_found_by,
+                  .operators = trace.busy ? 0 : static_cast<double>(trace.operator_calls)};
+  note(metrics, "wall_us", micros(trace.wall));
+  if (trace.busy) {
+    note(metrics, "busy_us", micros(*trace.busy));
+    note(metrics, "idle_us", micros(trace.wall - *trace.busy));
+    note(metrics, "idle_pct", percent(micros(trace.wall - *trace.busy), micros(trace.wall)));
+  }
+  note(metrics, "peak_memory_bytes", trace.peak_bytes);
+  metrics.take_steps(trace.steps, trace.first_step_differs);
+  if (trace.syncs) add_syncs(*trace.syncs, metrics);
   return metrics;
 }
 
@@ -94,13 +75,6 @@ void keep_worst(Metrics& worst, const Metrics& rank) {
     worst.each_step = rank.each_step;
   }
   for (auto& [name, value] : worst.values) value = std::max(value, *rank.of(name));
-}
-
-void read_pipeline(std::string_view pipeline, Metrics& metrics) {
-  note(metrics, "call_us", number_at(pipeline, {"calls", "mean_us"}));
-  for (const std::string_view call : items(at(pipeline, {"calls", "each_us"})))
-    metrics.samples["call_us"].push_back(saved::time_at(call, {}).value_or(0));
-  if (!metrics.of("wall_us")) note(metrics, "peak_memory_bytes", number_at(pipeline, {"peak_memory_bytes"}));
 }
 
 }  // namespace
@@ -119,7 +93,7 @@ void Metrics::take_steps(std::vector<StepFigures> all, bool first_differs) {
   }
   values.erase("step_us");
   values.erase("kernels_per_step");
-  if (const std::optional<Nanos> typical = true_median(times)) values["step_us"] = static_cast<double>(*typical) / 1000;
+  if (const std::optional<Nanos> typical = true_median(times)) values["step_us"] = micros(*typical);
   note(*this, "kernels_per_step", median(kernels));
   samples["step_us"] = std::move(times);
   steps = all.size();
@@ -137,33 +111,28 @@ const Metric& metric_named(std::string_view name) {
   throw Error(fmt::format("there is no metric '{}'; the metrics are {}", name, names));
 }
 
-Metrics metrics_in(std::string_view report) {
-  Metrics metrics = of_trace(member(report, "trace"));
-  double ops = number_at(report, {"trace", "device", "ops"}).value_or(0);
-  for (const std::string_view rank : items(member(report, "ranks"))) {
+Metrics metrics_in(const Summary& report) {
+  Metrics metrics = report.trace ? of_trace(*report.trace) : Metrics{};
+  std::size_t ops = report.trace ? report.trace->device_ops : 0;
+  for (const TraceSummary& rank : report.ranks) {
     keep_worst(metrics, of_trace(rank));
-    ops = std::min(ops, number_at(rank, {"device", "ops"}).value_or(0));
+    ops = std::min(ops, rank.device_ops);
   }
-  for (const Warning& warning : saved::warnings_in(report))
-    metrics.lost_kernels |= warning.code == "lost-kernels" && 100 * static_cast<double>(warning.count) > ops;
-  if (!metrics.of("syncs_in_loop")) note(metrics, "syncs_in_loop", number_at(report, {"audit", "syncs_in_loop"}));
-  if (metrics.steps == 0)
-    metrics.steps = static_cast<std::size_t>(std::max(0.0, number_at(report, {"audit", "steps"}).value_or(0)));
-  // The newest run with a trace is the one whose other figures these are.
-  std::string_view pipeline;
-  for (const std::string_view run : items(member(report, "runs"))) {
-    if (!metrics.of("wall_us") || member(run, "trace").starts_with('{')) pipeline = member(run, "pipeline");
-  }
-  read_pipeline(pipeline, metrics);
-
-  const std::string_view compile = member(report, "compile");
-  note(metrics, "compile_s", number_at(compile, {"total_s"}));
-  for (const std::string_view name : {"graph_breaks", "recompiles"}) {
-    if (at(compile, {"recorded", name}) == "true") note(metrics, name, items(member(compile, name)).size());
-  }
-  for (const std::string_view table : items(member(report, "tables"))) {
-    note(metrics, "self_cpu_us", number_at(table, {"self_cpu_total_us"}));
-    note(metrics, "self_device_us", number_at(table, {"self_device_total_us"}));
+  constexpr std::size_t kOpsForEachLoss = 100;  // Fewer losses move no figure by more than its noise.
+  for (const Warning& warning : report.warnings)
+    metrics.lost_kernels |= warning.code == "lost-kernels" && warning.count > ops / kOpsForEachLoss;
+  if (!metrics.of("syncs_in_loop")) note(metrics, "syncs_in_loop", report.audited_syncs_in_loop);
+  if (metrics.steps == 0) metrics.steps = report.audited_steps;
+  if (!report.calls.empty()) note(metrics, "call_us", micros(summarise(report.calls).mean));
+  metrics.samples["call_us"] = report.calls;
+  if (!report.trace) note(metrics, "peak_memory_bytes", report.peak_bytes_of_calls);
+  const CompileSummary compile = report.compile.value_or(CompileSummary{});
+  note(metrics, "compile_s", compile.seconds);
+  note(metrics, "graph_breaks", compile.graph_breaks);
+  note(metrics, "recompiles", compile.recompiles);
+  for (const TableSummary& table : report.tables) {
+    note(metrics, "self_cpu_us", table.self_cpu_us);
+    note(metrics, "self_device_us", table.self_device_us);
   }
   return metrics;
 }

@@ -1,11 +1,7 @@
-// The figures that diff compares and check limits, read from a report's JSON so that a saved one serves too.
+// The figures that diff compares and check limits.
 #pragma once
 
-#include <map>
-#include <span>
-
-#include "base/text.h"
-#include "base/time.h"
+#include "report/summary.h"
 
 namespace hotstep {
 
@@ -20,20 +16,12 @@ struct Metric {
   bool grows_with_steps = false;
 };
 
-// One step, as far as a report shows it.
-struct StepFigures {
-  Nanos wall = 0;
-  std::optional<double> kernels;
-  std::optional<double> device_us;
-  bool is_compiled = false;
-};
-
 struct Metrics {
   std::map<std::string_view, double> values;               // Of the worst rank. What the input cannot show is absent.
   std::map<std::string_view, std::vector<Nanos>> samples;  // The steps or calls behind a time.
   std::size_t steps = 0;
   std::vector<StepFigures> each_step;  // Of the slowest rank.
-  std::string steps_found_by;
+  StepSource steps_found_by = StepSource::kNone;
   double operators = 0;       // Calls of any, in a trace with no device work.
   double one_off_syncs = 0;   // Those in the loop that do not recur in it.
   bool lost_kernels = false;  // Enough of them to matter.
@@ -46,7 +34,10 @@ struct Metrics {
 [[nodiscard]] std::span<const Metric> all_metrics();
 // Throws an Error that lists them.
 [[nodiscard]] const Metric& metric_named(std::string_view name);
-[[nodiscard]] Metrics metrics_in(std::string_view report);
+[[nodiscard]] Metrics metrics_in(const Summary& report);
+// A guessed step may be a layer in one run and a whole call of the model in another. This leaves each with steps that
+// hold the same work as the other's: its own, several of its own joined, or none. Returns what it changed, as a clause.
+[[nodiscard]] std::string keep_same_steps(Metrics& before, Metrics& after);
 
 [[nodiscard]] std::string_view name_of(MetricUnit unit);
 // With one decimal, and no sign on what rounds to zero.

@@ -1,4 +1,4 @@
-#include "compare/same_steps.h"
+#include "compare/metrics.h"
 
 #include <fmt/format.h>
 
@@ -22,8 +22,8 @@ bool is_compiled(const Metrics& run) { return std::ranges::any_of(run.each_step,
 
 bool hold_same_work(const Metrics& one, const Metrics& other, double count_factor) {
   const auto device_time = [](const Metrics& run) {
-    std::vector<double> times;
-    for (const StepFigures& step : run.each_step) times.push_back(step.device_us.value_or(0));
+    std::vector<Nanos> times;
+    for (const StepFigures& step : run.each_step) times.push_back(step.device.value_or(0));
     return median(std::move(times));
   };
   const auto operators = [](const Metrics& run) { return run.operators / static_cast<double>(run.steps); };
@@ -51,18 +51,18 @@ Metrics joined_in_groups(Metrics run, std::size_t size) {
     group.wall = std::min(kForever, group.wall + step.wall);
     group.is_compiled |= step.is_compiled;
     if (step.kernels) group.kernels = group.kernels.value_or(0) + *step.kernels;
-    if (step.device_us) group.device_us = group.device_us.value_or(0) + *step.device_us;
+    if (step.device) group.device = std::min(kForever, group.device.value_or(0) + *step.device);
   }
   const bool skips_first = groups.size() > 1 && !agree(groups.front().wall, groups.back().wall, kMostDifferentCount);
   run.take_steps(std::move(groups), skips_first);
   return run;
 }
 
-bool is_guessed(const Metrics& run) { return run.steps_found_by == "pattern"; }
+bool is_guessed(const Metrics& run) { return run.steps_found_by == StepSource::kPattern; }
 
 // A ProfilerStep may hold a whole sampler, whose steps the other run shows.
 bool may_differ_in_kind(const Metrics& one, const Metrics& other) {
-  const auto by_profiler = [](const Metrics& run) { return run.steps_found_by == "profiler-step"; };
+  const auto by_profiler = [](const Metrics& run) { return run.steps_found_by == StepSource::kProfilerSteps; };
   const bool both_have_steps = !one.each_step.empty() && !other.each_step.empty();
   return is_guessed(one) || is_guessed(other) || (both_have_steps && by_profiler(one) != by_profiler(other));
 }

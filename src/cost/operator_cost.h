@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "model/work_class.h"
+#include "model/inputs.h"
+#include "model/names.h"
 
 namespace hotstep {
 
@@ -13,11 +14,7 @@ struct Cost {
   int element_bytes = 4;
 };
 
-// Absent for an operator whose cost is not modelled.
-[[nodiscard]] std::optional<WorkClass> class_of_operator(std::string_view name);
-
-// Each of the last three is a JSON list, as the trace has it. Absent when they do not settle the cost.
-[[nodiscard]] std::optional<Cost> cost_of(std::string_view name, std::string_view dims, std::string_view types,
-                                          std::string_view values);
+// Absent when the inputs do not settle the cost.
+[[nodiscard]] std::optional<Cost> cost_of(std::string_view name, WorkClass kind, const std::vector<Operand>& operands);
 
 }  // namespace hotstep

@@ -7,8 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "compare/saved.h"
-#include "import/kineto/reader.h"
+#include "import/formats.h"
 #include "io/sniff.h"
 #include "io/system.h"
 #include "io/unwrap.h"
@@ -114,9 +113,10 @@ void Inputs::add_some_of(const std::vector<std::string>& files) {
       const bool is_named_as_trace =
           contains_any(file_name(file), {"rank", "trace"}) && contains(file_name(file), ".json");
       if (source->head().empty() && !is_named_as_trace) continue;
-      if (is_surely_trace(source->head()) || is_named_as_trace) {
+      const Format format = format_of(source->head());
+      if (format.read_timeline != nullptr || is_named_as_trace) {
         content_.runs.push_back({.trace = file});
-      } else if (may_be_trace(source->head()) || !read_as_logs(file, *source, logs_)) {
+      } else if (format.read_logs == nullptr || !read_as_logs(file, *source, logs_)) {
         ignored_.emplace_back(file_name(file));
       }
     } catch (const Error& error) {
@@ -129,8 +129,11 @@ void Inputs::add_some_of(const std::vector<std::string>& files) {
 
 void Inputs::add_file(const std::string& path) {
   std::unique_ptr<PeekableSource> source = unwrap(open_file(path, options_.progress));
-  if (options_.takes_saved_report && saved::is_report(source->head())) return read_saved_report(*source);
-  if (!may_be_trace(source->head())) {
+  if (options_.takes_saved_report && is_saved_report(source->head())) {
+    saved_report_ = read_summary(source->read_all(options_.max_memory_mib << 20U));
+    return;
+  }
+  if (format_of(source->head()).read_logs != nullptr) {
     const std::string head(source->head());
     if (read_as_logs(path, *source, logs_)) return;
     if (!is_regular_file(path)) throw Error(describe_foreign_format(head).value_or(describe_eventless_file(head)));
@@ -159,7 +162,7 @@ const Recording& Inputs::one_run() {
 Trace Inputs::read(const std::string& path, unsigned threads) const {
   protect(path);
   auto opened = opened_.empty() ? decltype(opened_)::node_type{} : opened_.extract(path);
-  return kineto::read_trace(
+  return read_trace(
       opened ? std::move(opened.mapped()) : open_file(path, several_.empty() ? options_.progress : ReadProgress{}),
       {.threads = threads > 0 ? threads : options_.analysis.threads,
        .max_memory_mib = options_.max_memory_mib,

@@ -46,7 +46,7 @@ class Inputs {
   [[nodiscard]] const std::vector<Recording>& several() const { return several_; }
   // It never throws Error: a failure is a summary too.
   [[nodiscard]] std::string summarise_rank(const Recording& run, unsigned threads) const;
-  [[nodiscard]] const std::string& saved_report() const { return saved_report_; }
+  [[nodiscard]] std::optional<Summary>& saved_report() { return saved_report_; }
   void keep_profiler_cost() { options_.report.as_recorded = true; }
   [[nodiscard]] bool left_out_traces() const { return !left_out_.empty(); }
   // What was left unread.
@@ -54,7 +54,6 @@ class Inputs {
 
  private:
   void add_file(const std::string& path);
-  void read_saved_report(Source& source);
   void add_some_of(const std::vector<std::string>& files);
   void add_recording(Recording run);
   bool read_as_logs(const std::string& path, Source& source, Logs& logs) const;
@@ -69,7 +68,7 @@ class Inputs {
   std::vector<Recording> several_;
   std::vector<std::string> left_out_;
   Logs logs_;
-  std::string saved_report_;
+  std::optional<Summary> saved_report_;
   std::vector<std::string> ignored_;
   mutable std::map<std::string, std::unique_ptr<Source>> opened_;  // A pipe cannot be opened twice.
 };

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/threads.h"
 #include "base/units.h"
+#include "compare/ranks/merge.h"
 #include "driver/inputs.h"
 #include "import/text/lines.h"
 #include "io/system.h"
@@ -66,7 +67,9 @@ void Inputs::add_ranks(Report& report) {
     parallel_for(several_.size(), at_once,
                  [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
   }
-  Ranks all = merge_ranks(std::move(summaries));
+  std::vector<Rank> read;
+  for (std::string& summary : summaries) read.push_back(read_rank(std::exchange(summary, {})));
+  Ranks all = merge_ranks(std::move(read));
   if (all.ranks.empty()) refuse("no trace could be read; ", all.warnings.at(0));
   const auto damage = std::ranges::find_if(all.warnings, &Warning::is_damage);
   if (options_.strict && damage != all.warnings.end()) refuse(kStrictRefusal, *damage);

@@ -1,61 +1,47 @@
 #include "import/formats.h"
 
-#include <span>
-
 #include "base/error.h"
-#include "base/text.h"
 #include "import/compile/readers.h"
-#include "import/table/reader.h"
+#include "import/kineto/reader.h"
 #include "io/sniff.h"
+#include "io/system.h"
+#include "io/unwrap.h"
 
 namespace hotstep {
+namespace {
 
-bool may_be_trace(std::string_view head) {
-  const std::string_view text = trim(head);
-  if (compile::is_cprofile(head) || text::is_notebook(text) || text.starts_with('<')) return false;
-  if (text.empty() || describe_foreign_format(head) || contains(text, "\"traceEvents\"")) return true;
-  // A log can start with a line of JSON.
-  const std::string_view line = trim(text::before(text, "\n"));
-  if (line.size() < text.size() && line.starts_with('{') && line.ends_with('}') && !contains(text, "\"ph\"") &&
-      !trim(text.substr(line.size())).starts_with('{'))
-    return false;
-  const std::string_view rest = trim(text.substr(1));
-  if (text.starts_with('{')) return rest.empty() || starts_with_any(rest, {"\"", "}"});
-  return text.starts_with('[') && (rest.empty() || starts_with_any(rest, {"{", "]"}));
+// The first that knows a file takes it. Text is whatever is neither binary nor JSON, so new formats go before it.
+constexpr std::array kFormats{
+    Format{.sniff = compile::is_cprofile, .read_logs = compile::read_cprofile},
+    Format{.sniff = is_text, .read_logs = read_text},
+    Format{.sniff = kineto::sniff, .read_timeline = kineto::read},
+};
+
+// Past this many events, the freed rows are a large part of the process's memory.
+constexpr std::uint64_t kManyEvents = 1'000'000;
+
+}  // namespace
+
+Format format_of(std::string_view head) {
+  const auto* const found = std::ranges::find_if(kFormats, [&](const Format& format) { return format.sniff(head); });
+  return found == kFormats.end() ? Format{} : *found;
 }
 
-bool is_surely_trace(std::string_view head) {
-  return may_be_trace(head) && !describe_foreign_format(head) && !contains(head, "\"hotstep-run\"") &&
-         contains_any(head, {"\"traceEvents\"", "\"schemaVersion\"", "\"deviceProperties\"", "\"ph\""});
+Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
+  const std::unique_ptr<PeekableSource> plain = unwrap(std::move(source));
+  auto* read = format_of(plain->head()).read_timeline;
+  if (read == nullptr) {
+    if (const std::optional<std::string> foreign = describe_foreign_format(plain->head())) throw Error(*foreign);
+    read = kineto::read;  // It finds events behind damage, and otherwise says what the file lacks.
+  }
+  Trace trace = timeline::assemble(read(*plain, options), options);
+  if (trace.events > kManyEvents) return_freed_memory();
+  return trace;
 }
 
 bool read_logs(std::string bytes, Logs& logs) {
-  CompileLog& log = logs.compile;
-  if (compile::is_cprofile(bytes)) {
-    compile::read_cprofile(bytes, log, logs.warnings);
-    if (log.functions.empty()) throw Error("it is a cProfile file, but cut short before its first function");
-    return true;
-  }
-  const std::string plain = text::plain_text(std::move(bytes));
-  const auto amounts = [&] { return std::tuple(logs.tables.size(), log.processes.size(), log.profiled_window); };
-  const auto before = amounts();
-  const std::size_t warnings = logs.warnings.size();
-  bool has_profile = false;
-  std::vector<OperatorTable> tables;
-  for (text::Writer& writer : text::split_by_writer(plain)) {
-    compile::read_structured_log(writer, log, logs.warnings);
-    compile::read_text_log(writer, log, logs.warnings);
-    has_profile |= compile::read_pstats_text(writer.lines, log, logs.warnings);
-    has_profile |= compile::read_bytecode_list(writer.lines, log);
-    std::ranges::move(table::read_tables(writer, logs.warnings), std::back_inserter(tables));
-  }
-  std::ranges::stable_sort(tables, {}, &OperatorTable::line);
-  std::ranges::move(tables, std::back_inserter(logs.tables));
-  if (has_profile || amounts() != before) return true;
-  const auto is_on_rows = [](const Warning& one) { return is_any(one.code, {"unreadable-row", "table-cut"}); };
-  if (std::ranges::any_of(std::span(logs.warnings).subspan(warnings), is_on_rows))
-    throw Error("it holds an operator table, but not one whole row of it");
-  return false;
+  auto* const read = format_of(std::string_view(bytes).substr(0, PeekableSource::kHeadBytes)).read_logs;
+  return (read != nullptr ? read : read_text)(std::move(bytes), logs);
 }
 
 }  // namespace hotstep

@@ -1,27 +1,36 @@
-// Reads every input that is no trace and no manifest. Each is told apart by its content.
+// Every kind of input but manifests and saved reports. Each is told apart by its content.
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "import/timeline/rows.h"
+#include "io/source.h"
 #include "model/compile_log.h"
 #include "model/operator_table.h"
-#include "model/warning.h"
 
 namespace hotstep {
 
+// What the inputs without a timeline hold.
 struct Logs {
   std::vector<OperatorTable> tables;
   CompileLog compile;
   std::vector<Warning> warnings;
 };
 
-// Going by its first bytes. Whatever is not plainly text counts, so that the trace reader can say what it is.
-[[nodiscard]] bool may_be_trace(std::string_view head);
+// A format has one of the two readers. Both throw Error for what they cannot use.
+struct Format {
+  bool (*sniff)(std::string_view head);
+  timeline::Rows (*read_timeline)(Source& source, const ReadOptions& options) = nullptr;
+  bool (*read_logs)(std::string bytes, Logs& logs) = nullptr;  // Returns whether `bytes` held anything known.
+};
 
-[[nodiscard]] bool is_surely_trace(std::string_view head);
-
-// Returns whether `bytes` held anything known.
+// Going by the first bytes, after any compression. It has neither reader if no format knows them.
+[[nodiscard]] Format format_of(std::string_view head);
+// `source` may be compressed. Throws an Error that says what it is, if it is no trace.
+[[nodiscard]] Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options);
+// What no format knows is read as text.
 bool read_logs(std::string bytes, Logs& logs);
+
+// The format of plain text, saved pages and notebooks.
+[[nodiscard]] bool is_text(std::string_view head);
+bool read_text(std::string bytes, Logs& logs);
 
 }  // namespace hotstep

@@ -7,7 +7,6 @@
 namespace hotstep {
 namespace {
 
-constexpr std::size_t kHeadBytes = 16 << 10;
 constexpr int kMostLayers = 4;
 
 bool is_zstd(std::string_view head) {

@@ -10,6 +10,8 @@ namespace hotstep {
 // A source whose first bytes can be looked at before they are read.
 class PeekableSource final : public Source {
  public:
+  static constexpr std::size_t kHeadBytes = 16 << 10;
+
   explicit PeekableSource(std::unique_ptr<Source> inner);
 
   [[nodiscard]] std::string_view head() const { return std::string_view(head_).substr(served_); }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "model/names.h"
 #include "model/site.h"
 
 namespace hotstep {
@@ -48,6 +49,7 @@ struct AuditedCall {
   bool offloading = false;
   bool allowed = false;
   std::vector<Repeat> repeats;
+  Tags tags;  // Of its function.
 };
 
 struct Audit {

@@ -10,6 +10,7 @@
 namespace hotstep {
 
 using Seconds = std::optional<double>;
+inline constexpr double kLongestCompileSeconds = 3e7;  // About a year. Anything longer is no time.
 
 // Each of the first four holds the next.
 struct CompileTimes {
@@ -115,6 +116,8 @@ struct CompileProcess {
   std::string bypass_reason;
   std::map<std::string, std::uint64_t> skipped_graphs;  // By reason.
   Seconds span;                                         // From the compiler's first message to its last.
+
+  [[nodiscard]] bool logs_recompiles() const { return is_structured || !recompiles.empty(); }
 };
 
 struct TimedCode {

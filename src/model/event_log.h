@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "model/inputs.h"
 #include "model/spans.h"
 
 namespace hotstep {
@@ -33,7 +34,7 @@ struct LoggedEvent {
   Nanos end = 0;
   StringId name = kNone<StringId>;
   ThreadId thread = kNone<ThreadId>;
-  StringId dims = kNone<StringId>;
+  InputsId inputs{};
   LoggedKind kind = LoggedKind::kOperator;
   std::int64_t external_id = 0;  // 0 when absent.
   std::int64_t correlation = 0;

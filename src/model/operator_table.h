@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "model/names.h"
 
 namespace hotstep {
 
@@ -31,6 +32,7 @@ struct TableRow {
   bool holds_kernels = false;  // On the device, a pasted label's time is that of the kernels under it.
   bool is_async = false;
   bool name_is_cut = false;
+  Tags tags;  // Set in a pasted table.
 };
 
 struct OperatorTable {

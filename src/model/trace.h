@@ -10,6 +10,8 @@
 
 #include "base/text.h"
 #include "model/event_log.h"
+#include "model/inputs.h"
+#include "model/names.h"
 #include "model/spans.h"
 #include "model/warning.h"
 
@@ -115,10 +117,8 @@ struct MemoryPool {
 };
 
 struct OperatorDetail {
-  StringId dims = kNone<StringId>;    // JSON without spaces, such as [[2,3],[]].
-  StringId types = kNone<StringId>;   // A JSON list, one entry for each input.
-  StringId site = kNone<StringId>;    // From a recorded call stack: the name of its innermost editable frame.
-  StringId values = kNone<StringId>;  // A JSON list of texts. Kept only for convolutions and attention.
+  InputsId inputs{};
+  StringId site = kNone<StringId>;  // From a recorded call stack: the name of its innermost editable frame.
 };
 
 // What launched a kernel of some name in a recording without graphs.
@@ -127,7 +127,7 @@ struct GraphOrigin {
   StringId module = kNone<StringId>;
   StringId frame = kNone<StringId>;
   std::uint32_t exact_line = 0;
-  OperatorDetail inputs;
+  InputsId inputs{};
 };
 
 // Frames, shapes and memory events came from a second recording.
@@ -158,19 +158,6 @@ struct Scheduling {
   }
 };
 
-enum class FrameKind : std::uint8_t { kOther, kFunction, kBuiltin, kModule };
-
-// What a name says. `file`, `line`, `generated` and `editable` are set for functions alone.
-struct NameInfo {
-  StringId group = kNone<StringId>;  // The name without object addresses, graph hashes and step numbers.
-  std::string_view file;
-  std::string_view function;  // For a module, its class.
-  std::uint32_t line = 0;
-  FrameKind kind = FrameKind::kOther;
-  bool generated = false;  // By FX or Inductor, and so free of loops.
-  bool editable = false;   // Not PyTorch, Triton, generated code, the standard library or hotstep.
-};
-
 struct Thread {
   std::string process;
   std::string id;
@@ -197,7 +184,8 @@ struct Trace {
   SpanTable operators;    // `detail` is a row of `operator_details`.
   SpanTable annotations;  // record_function labels.
   std::vector<OperatorDetail> operator_details;
-  Column<CallId, Call> calls;  // By start, across all threads.
+  Column<InputsId, OperatorInputs> inputs{1};  // Each distinct set once.
+  Column<CallId, Call> calls;                  // By start, across all threads.
 
   Column<DeviceId, Device> devices;
   Column<StreamId, Stream> streams;
@@ -231,6 +219,8 @@ struct Trace {
 
   [[nodiscard]] std::string_view text(StringId id) const { return strings[id]; }
   [[nodiscard]] StringId group(StringId id) const { return known(id) ? names[id].group : id; }
+  [[nodiscard]] bool is(StringId id, Tag tag) const { return known(id) && names[id].tags.has(tag); }
+  [[nodiscard]] InputsId inputs_of(SpanId op) const { return operator_details[operators.detail[op]].inputs; }
   [[nodiscard]] bool has_stacks() const { return !frames.empty() || has_call_stacks; }
   [[nodiscard]] std::array<const SpanTable*, 3> span_tables() const { return {&annotations, &frames, &operators}; }
 

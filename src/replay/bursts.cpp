@@ -57,9 +57,7 @@ class BurstFinder {
   [[nodiscard]] std::optional<bool> is_blocked(ThreadId thread, Interval window) const {
     const SpanId frame = trace_.frames.innermost_at(thread, window.start + window.length() / 2);
     if (!known(frame)) return std::nullopt;
-    return is_any(
-        trace_.names[trace_.frames.name[frame]].function,
-        {"acquire", "wait", "join", "result", "get", "poll", "select", "run_backward", "_wait_for_tstate_lock"});
+    return trace_.is(trace_.frames.name[frame], Tag::kWaitsForThread);
   }
 
   [[nodiscard]] bool was_asleep(ThreadId thread, Interval pause) const {

@@ -72,7 +72,8 @@ class CaptureFinder {
  private:
   // A function that a person would edit, or a label of theirs.
   [[nodiscard]] bool is_users(StringId name) const {
-    const bool is_torchs = starts_with_any(trace_.text(name), {"Optimizer.", "aten::", kGuardChecks});
+    const bool is_torchs =
+        trace_.is(name, Tag::kOptimizer) || trace_.is(name, Tag::kAten) || trace_.is(name, Tag::kGuardChecks);
     return trace_.names[name].editable || (trace_.names[name].kind == FrameKind::kOther && !is_torchs);
   }
 
@@ -103,7 +104,7 @@ class CaptureFinder {
     if (pause.length() < kShortestHostOperator) return false;
     for (const SpanId id : trace_.operators.starting_in(thread, pause)) {
       if (trace_.operators.end[id] <= pause.end && trace_.operators.duration(id) >= kShortestHostOperator &&
-          trace_.text(trace_.operators.name[id]).starts_with("aten::"))
+          trace_.is(trace_.operators.name[id], Tag::kAten))
         return true;
     }
     return false;

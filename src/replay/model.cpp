@@ -33,7 +33,7 @@ Edits syncs_of_first_step(const Analysis& analysis) {
   Edits edits;
   for (std::size_t group = 0; group < recurs.size() && edits.size() < kMostEdits; ++group) {
     if (analysis.syncs.groups[group].in_loop && !recurs[group])
-      edits.push_back({Edit::Kind::kDropSyncId, std::to_string(group + 1)});
+      edits.push_back({"--drop-sync-id", std::to_string(group + 1)});
   }
   return edits;
 }

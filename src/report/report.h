@@ -5,8 +5,8 @@
 
 #include "analysis/loop/call_times.h"
 #include "analysis/table/operator_profile.h"
-#include "compare/ranks/merge.h"
 #include "import/formats.h"
+#include "report/ranks.h"
 #include "report/trace_report.h"
 #include "rules/shared/audit_lines.h"
 #include "rules/shared/compile_advice.h"
@@ -101,6 +101,7 @@ struct Report {
   [[nodiscard]] std::vector<CompileOutcome> compile_outcomes() const;
   [[nodiscard]] std::vector<ModePair> mode_pairs() const;
   [[nodiscard]] std::vector<Warning> warnings() const;
+  [[nodiscard]] Summary summary() const;
 };
 
 }  // namespace hotstep

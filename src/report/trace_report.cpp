@@ -20,12 +20,11 @@ Findings run_rules(const TraceReport& report) {
   for (const Rule* rule : all_rules()) {
     if (rule->find == nullptr) continue;
     for (Finding& finding : rule->find({analysis.trace, analysis, report.analysis, report.verdict, model, findings})) {
-      finding.rule = rule->id;
       finding.wall = analysis.trace.wall;
       finding.projection = report.projection;
       finding.site = site_of(analysis.trace, finding.place);
       finding.label = analysis.trace.text(finding.place.label);
-      findings.push_back(std::move(finding));
+      findings.push_back(rule->sign(std::move(finding)));
     }
   }
   if (!analysis.has_device() && !analysis.trace.cut_short)
@@ -50,10 +49,10 @@ void withhold_prices(Findings& findings, std::size_t keep, const std::string& re
 // Time observed is only a ceiling on a saving, so a finding with no price cannot be high.
 Severity severity_of(const Finding& finding) {
   const double share = finding.worth_pct();
-  if (!finding.prediction) return share >= 10 && !finding.by_design ? Severity::kMedium : Severity::kLow;
+  if (!finding.prediction) return share >= kLargeSharePct && !finding.by_design ? Severity::kMedium : Severity::kLow;
   const bool is_doubtful =
       percent(finding.prediction->saving, finding.prediction->wall) < finding.prediction->unexplained_pct;
-  if (share >= 10 && !is_doubtful) return Severity::kHigh;
+  if (share >= kLargeSharePct && !is_doubtful) return Severity::kHigh;
   return share >= 2 ? Severity::kMedium : Severity::kLow;
 }
 

@@ -1,21 +1,26 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 
-#include <array>
+// Declares a rule, which its own file defines, and gives its address.
+#define RULE(name)          \
+  [] {                      \
+    extern const Rule name; \
+    return &(name);         \
+  }()
 
-namespace hotstep {
+namespace hotstep::rules {
 
-std::span<const Rule* const> all_rules() {
-  using namespace rules;
-  static constexpr std::array kRules{
-      &kSyncInLoop,           &kSyncOutsideLoop,  &kInputPipeline,     &kCompileInWindow, &kColdStart,
-      &kHostOverhead,         &kLaunchBound,      &kFragmentedCompile, &kSmallKernels,    &kAllocatorCalls,
-      &kRepeatedCopy,         &kRepeatedConstant, &kPageableCopy,      &kMemoryGrowth,    &kSlowFirstStep,
-      &kExposedCommunication, &kSlowOperator,     &kHiddenWait,        &kManyItems,       &kLayoutCopies,
-      &kUnfusedAttention,     &kProfilerArtefact, &kGraphBreak,        &kRecompile,       &kStaticShapes,
-      &kRecompileLimit,       &kRepeatedBlocks,   &kFutileAutotuning,  &kColdCache,       &kGraphsSkipped,
-      &kSlowTracing,          &kDeviceBound,
-  };
-  return kRules;
-}
+// A rule sees the findings of those before it.
+constexpr std::array kAll{
+    RULE(kSyncInLoop),       RULE(kSyncOutsideLoop),  RULE(kInputPipeline),  RULE(kCompileInWindow),
+    RULE(kColdStart),        RULE(kHostOverhead),     RULE(kLaunchBound),    RULE(kFragmentedCompile),
+    RULE(kSmallKernels),     RULE(kAllocatorCalls),   RULE(kRepeatedCopy),   RULE(kRepeatedConstant),
+    RULE(kPageableCopy),     RULE(kMemoryGrowth),     RULE(kSlowFirstStep),  RULE(kExposedCommunication),
+    RULE(kSlowOperator),     RULE(kHiddenWait),       RULE(kManyItems),      RULE(kLayoutCopies),
+    RULE(kUnfusedAttention), RULE(kProfilerArtefact), RULE(kGraphBreak),     RULE(kRecompile),
+    RULE(kStaticShapes),     RULE(kRecompileLimit),   RULE(kRepeatedBlocks), RULE(kFutileAutotuning),
+    RULE(kColdCache),        RULE(kGraphsSkipped),    RULE(kSlowTracing),    RULE(kDeviceBound),
+};
 
-}  // namespace hotstep
+}  // namespace hotstep::rules
+
+std::span<const hotstep::Rule* const> hotstep::all_rules() { return rules::kAll; }

@@ -8,9 +8,9 @@ namespace hotstep {
 
 double Evidence::share(Nanos time) const { return percent(time, trace.wall); }
 
-Nanos Evidence::observed_by(std::string_view rule) const {
+Nanos Evidence::observed_by(const Rule& rule) const {
   Nanos total = 0;
-  for (const Finding& finding : earlier) total += finding.rule == rule ? finding.observed : 0;
+  for (const Finding& finding : earlier) total += finding.rule == &rule ? finding.observed : 0;
   return total;
 }
 
@@ -19,16 +19,27 @@ std::string Evidence::in(const Place& place) const {
   return text.empty() ? "" : " in " + text;
 }
 
-replay::Edits Evidence::edits_for(replay::Edit::Kind kind, const HostSpans& spans) const {
+HostSpan Evidence::span_of(CallId call) const {
+  return {{trace.calls[call].start, trace.calls[call].end}, trace.calls[call].thread};
+}
+
+replay::Edits Evidence::edits_for(std::string_view flag, const HostSpans& spans) const {
   constexpr std::size_t kMostEdits = 16;
   std::set<StringId> seen;
   replay::Edits edits;
   for (const HostSpan& span : spans) {
     const StringId name = trace.group(span.name);
     if (edits.size() < kMostEdits && seen.insert(name).second)
-      edits.push_back({kind, std::string(trace.text(name)), replay::kRemoved});
+      edits.push_back({flag, std::string(trace.text(name)), replay::kRemoved});
   }
   return edits;
+}
+
+Finding Rule::sign(Finding finding) const {
+  finding.rule = this;
+  finding.cause = steady_cause(finding.cause);
+  if (finding.fix.empty()) finding.fix = fix;
+  return finding;
 }
 
 Finding profile_finding(const OperatorProfile& profile, Nanos observed, double share) {
@@ -37,30 +48,5 @@ Finding profile_finding(const OperatorProfile& profile, Nanos observed, double s
                                         : "the trace does not show what the fix would leave",
           .severity = share >= kLargeSharePct ? Severity::kMedium : Severity::kLow};
 }
-
-std::optional<Nanos> Finding::worth() const {
-  if (!prediction) return std::nullopt;
-  return (projection ? projection->saving_of(*prediction) : std::nullopt).value_or(prediction->saving);
-}
-
-double Finding::worth_pct() const {
-  if (prediction) return percent(*worth(), projection && prediction->split ? projection->wall : wall);
-  return percent(observed, projection && once_a_call ? projection->wall : wall);
-}
-
-void sort_findings(Findings& findings) {
-  constexpr double kNextToNothingPct = 0.1;
-  const auto tier = [](const Finding& finding) {
-    if (finding.severity <= Severity::kMedium) return 0;
-    if (finding.prediction && finding.worth_pct() < kNextToNothingPct) return 3;
-    return finding.severity == Severity::kLow ? 1 : 2;
-  };
-  std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
-    return std::tuple(tier(finding), !finding.prediction, -finding.worth().value_or(0), finding.severity,
-                      -finding.observed);
-  });
-}
-
-std::string_view name_of(Severity severity) { return name_among(severity, {"high", "medium", "low", "info"}); }
 
 }  // namespace hotstep

@@ -5,7 +5,7 @@
 #include "import/json/scalars.h"
 #include "import/json/scan.h"
 #include "import/kineto/padded_numbers.h"
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 #include "support.h"
 
 namespace hotstep::test {

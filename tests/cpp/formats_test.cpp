@@ -27,8 +27,8 @@ TEST(Formats, LinksAKernelToAllThatLaunchedIt) {
   EXPECT_EQ(trace.text(origin.op), "aten::linear");
   EXPECT_EQ(trace.text(origin.label), "block");
   EXPECT_EQ(trace.text(origin.module), "nn.Module: Net_0");
-  EXPECT_EQ(trace.text(origin.inputs->dims), "[[2,3],[]]");
-  EXPECT_EQ(trace.text(origin.inputs->types), R"(["long int",""])");
+  EXPECT_EQ(trace.text(trace.inputs[origin.inputs].dims), "[[2,3],[]]");
+  EXPECT_EQ(trace.text(trace.inputs[origin.inputs].types), R"(["long int",""])");
   EXPECT_EQ(describe(trace, origin.place), "forward (net.py:11)");
   EXPECT_TRUE(site_of(trace, origin.place)->exact);
 }

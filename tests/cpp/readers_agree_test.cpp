@@ -72,15 +72,15 @@ TEST(Readers, AgreeOnValidInput) {
   for (unsigned seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     const std::string text = TraceGenerator(seed).trace(kEvents);
-    const auto report = [&](const kineto::ReadOptions& options) {
+    const auto report = [&](const ReadOptions& options) {
       Trace trace = read(text, options);
       EXPECT_EQ(trace.events, kEvents);
       EXPECT_THAT(codes(trace), testing::IsEmpty());
-      Report report;
-      report.add_run({}, std::move(trace), {.threads = options.threads});
-      return to_json(report);
+      Report whole;
+      whole.add_run({}, std::move(trace), {.threads = options.threads});
+      return to_json(whole);
     };
-    const std::string tolerant = report({.use_fast_path = false});
+    const std::string tolerant = whole({.use_fast_path = false});
     ASSERT_EQ(report({}), tolerant);
     ASSERT_EQ(report({.threads = 4, .chunk_bytes = 64 + std::size_t{seed} * 13}), tolerant);
   }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "import/kineto/reader.h"
+#include "import/formats.h"
 
 namespace hotstep::test {
 
@@ -61,12 +61,12 @@ inline std::string replaced(std::string text, std::string_view from, std::string
   return text.replace(at, from.size(), to);
 }
 
-inline Trace read(std::string_view bytes, const kineto::ReadOptions& options = {}) {
-  return kineto::read_trace(std::make_unique<MemorySource>(bytes), options);
+inline Trace read(std::string_view bytes, const ReadOptions& options = {}) {
+  return read_trace(std::make_unique<MemorySource>(bytes), options);
 }
 inline Trace read(const Events& events) { return read(document(events)); }
 
-inline std::string refusal(std::string_view bytes, const kineto::ReadOptions& options = {}) {
+inline std::string refusal(std::string_view bytes, const ReadOptions& options = {}) {
   try {
     read(bytes, options);
   } catch (const Error& error) {

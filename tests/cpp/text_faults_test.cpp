@@ -1,6 +1,5 @@
 // Each fault is tried at several run sizes, so that it falls on both readers and across cuts.
 #include "base/units.h"
-#include "import/json/walk.h"
 #include "support.h"
 
 namespace hotstep::test {
@@ -179,12 +178,6 @@ TEST(SoundText, ThatLooksLikeABoundaryIsReadRight) {
     ASSERT_EQ(trace.events, 10);
     ASSERT_EQ(trace.devices.front().name, "GPU");
   }
-}
-
-TEST(Walk, AnObjectCutAnywhereKeepsItsWholeMembers) {
-  constexpr std::string_view kObject = R"({"a": "x", "b" : ["y"], "c": {"d": null}})";
-  for (std::size_t size = 0; size <= kObject.size(); ++size)
-    EXPECT_EQ(json::member(kObject.substr(0, size), "b"), size > kObject.find(']') ? R"(["y"])" : "") << size;
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ from typing import Any
 from hotstep._capture.errors import CaptureError, require
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.options import Options
-from hotstep._native import Report
+from hotstep._report import Report
 from hotstep._results import Finding, Site, build
 
 
@@ -28,10 +28,10 @@ class AuditedSync:
     fix: str
 
 
-def save_audit(facts: dict[str, Any], output_dir: str, run_id: str, name: str = "audit") -> Path:
+def save_audit(section: dict[str, Any], output_dir: str, run_id: str, name: str = "audit") -> Path:
     folder = RunFolder(Options(name=name, output_dir=output_dir), run_id, own_manifest=True)
     folder.prepare()
-    folder.facts = {"audit": facts}
+    folder.sections = {"audit": section}
     folder.write()
     return folder.manifest
 
@@ -96,10 +96,10 @@ class Audit:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        facts = self._auditor.stop(complete=kind is None)
+        section = self._auditor.stop(complete=kind is None)
         del self._auditor
         with tempfile.TemporaryDirectory() as folder:
-            self._report = Report(save_audit(facts, folder, uuid.uuid4().hex), [])
+            self._report = Report(save_audit(section, folder, uuid.uuid4().hex), [])
 
 
 def audit(*targets: Any, allow: Sequence[str] = ()) -> Audit:

@@ -52,7 +52,7 @@ class RunFolder:
     def __init__(self, options: Options, run_id: str, *, own_manifest: bool = False) -> None:
         """With its own manifest, a run shares the folder with runs of other names."""
         self.path = Path(options.output_dir).expanduser().absolute()
-        self.facts: dict[str, Any] = {}  # More for the manifest.
+        self.sections: dict[str, Any] = {}  # More for the manifest.
         self.is_written = False
         self._manifest_name = f"manifest.{options.name}" if own_manifest else "manifest"
         self._options = options
@@ -104,7 +104,7 @@ class RunFolder:
         return f"{self._options.name}{self._rank_suffix}{ending}"
 
     def write(self, files: Mapping[str, Path] | None = None) -> None:
-        """Writes the manifest after a change to `facts`. It first moves in the `files` that those name."""
+        """Writes the manifest after a change to `sections`. It first moves in the `files` that those name."""
         self._publish(self._traces, {}, {name: file.replace for name, file in (files or {}).items()})
 
     def _publish(
@@ -154,7 +154,7 @@ class RunFolder:
             "versions": loaded_versions(),
             "options": {key: value for key, value in asdict(self._options).items() if key != "output_dir"},
             "traces": traces,
-            **self.facts,
+            **self.sections,
         }
 
     def _move_earlier_run_aside(self, new: set[str]) -> None:

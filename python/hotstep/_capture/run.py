@@ -15,7 +15,7 @@ from hotstep._capture.folder import RunFolder
 from hotstep._capture.options import Options, resolve
 from hotstep._capture.patches import Patches, is_compiling, wrap
 from hotstep._capture.session import Session
-from hotstep._native import Report
+from hotstep._report import Report
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -13,11 +13,11 @@ from hotstep._capture.errors import CaptureError, require, say
 from hotstep._capture.script import Job
 from hotstep._commands.parser import Parser, report
 from hotstep._commands.pipeline import NAMES, run_jobs
-from hotstep._native import Report
 from hotstep._pipelines import measure
 from hotstep._pipelines.catalog import CATALOG
 from hotstep._pipelines.set_up import CALL, MODEL, PREPARING, SetUp, add_flag, add_set_up_flags
 from hotstep._process import python_running, run_script
+from hotstep._report import Report
 
 EXAMPLES = """  hotstep audit generate.py -- --steps 3
   hotstep audit --pipeline wan

@@ -40,7 +40,7 @@ class Launch:
 @dataclass
 class Outcome:
     status: int = 0
-    facts: dict[str, Any] = field(default_factory=dict)  # More for the manifest.
+    sections: dict[str, Any] = field(default_factory=dict)  # More for the manifest.
     sizes: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -110,5 +110,5 @@ def _publish(folder: RunFolder, drafts: Path, outcome: Outcome, kind: dict[str, 
         results["unavailable"].append("The structured log is missing: torch wrote none where TORCH_TRACE pointed.")
     process = {key: results.pop(key) for key in ("device", "versions") if key in results}
     profile = {**kind, "complete": not outcome.status, "files": list(files), **results, "sizes": outcome.sizes}
-    folder.facts = process | outcome.facts | {"compile_profile": profile}
+    folder.sections = process | outcome.sections | {"compile_profile": profile}
     folder.write(files)

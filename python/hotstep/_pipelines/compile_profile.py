@@ -46,19 +46,19 @@ class CompileProfile:
             compiles = worker.ask("compiles") - sum(one["compiles"] for one in outcome.sizes)
             outcome.sizes.append({"size": size, "first_call_s": seconds, "compiles": compiles})
 
-        facts = measure.warm_up(worker, self.set_up, max(1, self.warmups))
-        outcome.facts = measure.top_level(facts)
+        section = measure.warm_up(worker, self.set_up, max(1, self.warmups))
+        outcome.sections = measure.top_level(section)
         # These come before any other size, whose dynamic code would take the place of the first size's.
-        facts["calls_s"] = [worker.ask("time_call") for _ in range(self.runs)]
-        measure.end_timing(worker, facts)
-        if {"height", "width"} <= facts["call"].keys():
-            note_size("{height}x{width}".format_map(facts["call"]), facts["first_call_s"])
-        facts["eager_calls_s"] = worker.ask("time_eager_calls", count=self.runs)
+        section["calls_s"] = [worker.ask("time_call") for _ in range(self.runs)]
+        measure.end_timing(worker, section)
+        if {"height", "width"} <= section["call"].keys():
+            note_size("{height}x{width}".format_map(section["call"]), section["first_call_s"])
+        section["eager_calls_s"] = worker.ask("time_eager_calls", count=self.runs)
         for height, width in self.later_sizes:
             say(f"{self.label}: calling it at {height}x{width}")
             worker.ask("resize", height=height, width=width)
             note_size(f"{height}x{width}", worker.ask("time_call"))
-        facts["components"] = worker.ask("components")
-        for component in facts["components"]:
-            if component["note"] and not any(one["compiled"] for one in facts["components"]):
+        section["components"] = worker.ask("components")
+        for component in section["components"]:
+            if component["note"] and not any(one["compiled"] for one in section["components"]):
                 say(f"{self.label}: {component['name']}: {component['note']}")

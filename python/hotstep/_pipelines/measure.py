@@ -19,10 +19,10 @@ from hotstep._pipelines.worker import Worker
 # Calls that only steady a figure are repeated for as long as this allows.
 SPARE_SECONDS = 5
 MOST_REPEATS = 5
-Facts = dict[str, Any]
+Section = dict[str, Any]  # The `pipeline` section of a manifest.
 
 
-def warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
+def warm_up(worker: Worker, set_up: SetUp, calls: int) -> Section:
     say(f"{set_up.title}, {set_up.mode}: loading")
     described = worker.ask("describe")
     if calls:
@@ -30,23 +30,23 @@ def warm_up(worker: Worker, set_up: SetUp, calls: int) -> Facts:
     times = [worker.ask("time_call") for _ in range(calls)]
     worker.ask("reset_peak_memory")
     model = None if set_up.tiny else set_up.model or CATALOG[str(set_up.name)].model
-    facts = {"name": set_up.title, "mode": set_up.mode, "model": model, "set_up": asdict(set_up), **described}
-    return facts | {"first_call_s": times[0] if times else None, "calls_s": []}
+    section = {"name": set_up.title, "mode": set_up.mode, "model": model, "set_up": asdict(set_up), **described}
+    return section | {"first_call_s": times[0] if times else None, "calls_s": []}
 
 
-def _time_call(worker: Worker, facts: Facts) -> None:
-    facts["calls_s"].append(worker.ask("time_call"))
-    facts["first_call_s"] = facts["first_call_s"] or facts["calls_s"][0]
+def _time_call(worker: Worker, section: Section) -> None:
+    section["calls_s"].append(worker.ask("time_call"))
+    section["first_call_s"] = section["first_call_s"] or section["calls_s"][0]
 
 
-def end_timing(worker: Worker, facts: Facts, checked: Sequence[str] = ()) -> None:
+def end_timing(worker: Worker, section: Section, checked: Sequence[str] = ()) -> None:
     """A second set-up's source trees may hide the first one's, which are `checked` already."""
-    facts["peak_memory"] = worker.ask("peak_memory")
-    worker.ask("check_sources", trees=[tree for tree in facts["set_up"]["source"] if tree not in checked])
+    section["peak_memory"] = worker.ask("peak_memory")
+    worker.ask("check_sources", trees=[tree for tree in section["set_up"]["source"] if tree not in checked])
 
 
-def top_level(facts: Facts) -> Facts:
-    return {"device": facts["device"], "versions": facts["versions"], "pipeline": facts}
+def top_level(section: Section) -> Section:
+    return {"device": section["device"], "versions": section["versions"], "pipeline": section}
 
 
 @dataclass(frozen=True)
@@ -75,42 +75,44 @@ class Profile:
 
     def run(self, folder: RunFolder) -> None:
         with Worker(self.set_up) as worker:
-            facts = warm_up(worker, self.set_up, max(1, self.warmups))
+            section = warm_up(worker, self.set_up, max(1, self.warmups))
             # These come first: on a GPU, launches stay slower once a profiler has run.
-            while len(facts["calls_s"]) < MOST_REPEATS and sum(facts["calls_s"]) < SPARE_SECONDS:
-                _time_call(worker, facts)
-            end_timing(worker, facts)
-            first, *later = self.processes(facts["device"]["type"])
-            self._do(worker, first[1], facts, folder)
+            while len(section["calls_s"]) < MOST_REPEATS and sum(section["calls_s"]) < SPARE_SECONDS:
+                _time_call(worker, section)
+            end_timing(worker, section)
+            first, *later = self.processes(section["device"]["type"])
+            self._do(worker, first[1], section, folder)
             # On the CPU, offloading hooks move nothing, so a pretence would see what no GPU run does.
-            if self.audits and not (self.set_up.offload and facts["device"]["type"] == "cpu"):
+            if self.audits and not (self.set_up.offload and section["device"]["type"] == "cpu"):
                 self._audit(worker, folder)
         for set_up, tasks in later:
             with Worker(set_up) as worker:
                 warm_up(worker, set_up, max(1, self.warmups))
-                self._do(worker, tasks, facts, folder)
+                self._do(worker, tasks, section, folder)
 
     def _audit(self, worker: Worker, folder: RunFolder) -> None:
         say(f"{self.set_up.title}, {self.set_up.mode}: auditing its syncs")
         try:
-            folder.facts["audit"] = worker.ask("audit")
+            folder.sections["audit"] = worker.ask("audit")
         except CaptureError as error:
             say(f"warning: the audit failed, so the report has none: {error}")
         folder.write()
 
-    def _do(self, worker: Worker, tasks: list[str], facts: Facts, folder: RunFolder) -> None:
-        folder.facts |= top_level(facts)
+    def _do(self, worker: Worker, tasks: list[str], section: Section, folder: RunFolder) -> None:
+        folder.sections |= top_level(section)
         for task in tasks:
             if task == "components":
-                facts["components"] = worker.ask("components")
+                section["components"] = worker.ask("components")
                 folder.write()
                 continue
             say(f"{self.set_up.title}, {self.set_up.mode}: recording the {task} pass")
-            is_quick = len(facts["calls_s"]) == MOST_REPEATS and facts["device"]["type"] != "hpu"
+            is_quick = len(section["calls_s"]) == MOST_REPEATS and section["device"]["type"] != "hpu"
             with tempfile.TemporaryDirectory(dir=folder.path, prefix=".draft-") as drafts:
                 draft, tries = Path(drafts, "trace"), MOST_REPEATS if is_quick and task == "light" else 1
                 about = worker.ask("record", path=str(draft), stacks=task == "stacks", tries=tries)
-                folder.add(draft.replace, "" if task == "light" else ".stacks", about | {"pass": task}, facts["device"])
+                folder.add(
+                    draft.replace, "" if task == "light" else ".stacks", about | {"pass": task}, section["device"]
+                )
 
 
 @dataclass(frozen=True)
@@ -129,21 +131,21 @@ class Benchmark:
     def run(self, folder: RunFolder) -> None:
         # Taking turns needs both models in memory at once.
         groups = [self.set_ups] if self.against is not None else [[set_up] for set_up in self.set_ups]
-        results: list[Facts] = []
+        results: list[Section] = []
         with tempfile.TemporaryDirectory() as scratch:
             for group in groups:
                 self._time_together(group, results, str(Path(scratch, "output.npy")))
-                folder.facts = top_level(results[0]) | {"benchmark": self._comparison(results[1:])}
+                folder.sections = top_level(results[0]) | {"benchmark": self._comparison(results[1:])}
                 folder.write()
 
-    def _comparison(self, others: list[Facts]) -> Facts:
+    def _comparison(self, others: list[Section]) -> Section:
         return {
             "against": others[0] if others else None,
             "flags": self.against,
             "interleaved": self.against is not None,
         }
 
-    def _time_together(self, group: list[SetUp], results: list[Facts], output: str) -> None:
+    def _time_together(self, group: list[SetUp], results: list[Section], output: str) -> None:
         with contextlib.ExitStack() as stack:
             pairs = []
             for set_up in group:
@@ -152,18 +154,18 @@ class Benchmark:
             say(f"{group[0].title}: timing {self.runs} calls" + (" of each, in turns" if len(group) > 1 else ""))
             order = random.Random(group[0].seed)
             for _ in range(self.runs):
-                for worker, facts in order.sample(pairs, len(pairs)):
-                    _time_call(worker, facts)
-            for worker, facts in pairs:
-                end_timing(worker, facts, self.set_ups[0].source if results else ())
+                for worker, section in order.sample(pairs, len(pairs)):
+                    _time_call(worker, section)
+            for worker, section in pairs:
+                end_timing(worker, section, self.set_ups[0].source if results else ())
                 if results:
-                    facts["output"] = worker.ask("compare_output", path=output)
+                    section["output"] = worker.ask("compare_output", path=output)
                 elif len(self.set_ups) > 1:
                     worker.ask("save_output", path=output)
                 elif worker.ask("has_compiled"):
-                    facts["eager_calls_s"] = worker.ask("time_eager_calls", count=self.runs)
-                facts["components"] = worker.ask("components")
-                results.append(facts)
+                    section["eager_calls_s"] = worker.ask("time_eager_calls", count=self.runs)
+                section["components"] = worker.ask("components")
+                results.append(section)
 
 
 @dataclass(frozen=True)
@@ -177,8 +179,8 @@ class Audit:
 
     def run(self, folder: RunFolder) -> None:
         with Worker(self.set_up) as worker:
-            facts = warm_up(worker, self.set_up, 0)
-            folder.facts = top_level(facts) | {"audit": worker.ask("audit", allow=self.allow)}
+            section = warm_up(worker, self.set_up, 0)
+            folder.sections = top_level(section) | {"audit": worker.ask("audit", allow=self.allow)}
         folder.write()
 
 

@@ -51,7 +51,7 @@ class Worker:
             self._process.communicate()
 
     def ask(self, request: str, **arguments: Any) -> Any:
-        """Calls that method of the worker's Subject."""
+        """Calls that method of the worker's LoadedPipeline."""
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         with contextlib.suppress(BrokenPipeError):
@@ -77,12 +77,12 @@ def main() -> None:
     try:
         # The probe saves before an error is sent, since the answer to that is to end this process.
         with probing(**json.loads(sys.argv[2])) if sys.argv[2:] else contextlib.nullcontext():
-            from hotstep._pipelines.subject import Subject
+            from hotstep._pipelines.loaded import LoadedPipeline
 
-            subject = Subject(SetUp(**json.loads(sys.argv[1])))
+            pipeline = LoadedPipeline(SetUp(**json.loads(sys.argv[1])))
             for line in requests:
                 request, arguments = json.loads(line)
-                print(json.dumps({"result": getattr(subject, request)(**arguments)}), file=replies)
+                print(json.dumps({"result": getattr(pipeline, request)(**arguments)}), file=replies)
     except CaptureError as error:
         print(json.dumps({"error": str(error)}), file=replies)
     except Exception as error:

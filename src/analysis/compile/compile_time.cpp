@@ -138,10 +138,13 @@ bool runs_autotuned(std::string_view name, const std::string& op) {
 
 // A bias is broadcast before autotuning sees it, so only the other operands are compared.
 std::optional<std::uint64_t> calls_in(const Trace& trace, const AutotuneTable& table,
-                                      const std::map<std::pair<StringId, StringId>, std::uint64_t>& calls) {
-  std::vector<std::string> wanted;
-  for (const std::string_view shape : text::split(table.shapes, ", "))
-    std::ranges::replace(wanted.emplace_back("[" + std::string(shape) + "]"), 'x', ',');
+                                      const std::map<std::pair<StringId, InputsId>, std::uint64_t>& calls) {
+  std::vector<Shape> wanted;
+  for (const std::string_view sizes : text::split(table.shapes, ", ")) {
+    Shape& shape = wanted.emplace_back();
+    for (const std::string_view size : text::split(sizes, "x"))
+      shape.push_back(std::llround(text::number_in(size).value_or(-1)));
+  }
   if (contains(table.op, "add") && !wanted.empty()) wanted.erase(wanted.begin());
   // A packed weight's size depends on the machine, and the plain weight follows it.
   const bool is_packed = table.op == "packed_linear" && wanted.size() > 2;
@@ -149,21 +152,19 @@ std::optional<std::uint64_t> calls_in(const Trace& trace, const AutotuneTable& t
   wanted.resize(std::min<std::size_t>(2, wanted.size()));
   std::optional<std::uint64_t> found;
   for (const auto& [key, count] : calls) {
-    const std::string_view name = trace.text(key.first);
-    const std::string_view dims = trace.text(key.second);
-    if (wanted.size() < 2 || !runs_autotuned(name, table.op)) continue;
-    if (is_packed ? dims.starts_with("[" + wanted[0]) && contains(dims, wanted[1])
-                  : contains(dims, wanted[0] + "," + wanted[1]))
+    if (wanted.size() < 2 || !runs_autotuned(trace.text(key.first), table.op)) continue;
+    const std::vector<Operand>& given = trace.inputs[key.second].operands;
+    if (is_packed ? std::ranges::count(given, wanted[1], &Operand::shape) > 0 && given.front().shape == wanted[0]
+                  : !std::ranges::search(given, wanted, {}, &Operand::shape).empty())
       found = found.value_or(0) + count;
   }
   return found;
 }
 
 std::vector<AutotuneResult> judge_autotuning(const std::vector<AutotuneTable>& tables, const Trace* trace) {
-  std::map<std::pair<StringId, StringId>, std::uint64_t> calls;
+  std::map<std::pair<StringId, InputsId>, std::uint64_t> calls;
   if (trace != nullptr && trace->has_shapes && !tables.empty()) {
-    for (const SpanId id : trace->operators.ids())
-      ++calls[{trace->operators.name[id], trace->operator_details[trace->operators.detail[id]].dims}];
+    for (const SpanId id : trace->operators.ids()) ++calls[{trace->operators.name[id], trace->inputs_of(id)}];
   }
   std::vector<AutotuneResult> results;
   for (const AutotuneTable& table : tables) {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 namespace hotstep {
 
@@ -22,7 +22,8 @@ std::vector<Collective> find_collectives(const Analysis& analysis) {
   }
   if (!found.empty()) return found;
   for (const HostSpan& span : analysis.landmarks.host_collectives)
-    found.push_back({span, "gloo", std::string(trace.text(span.name)), analysis.loop.step_at(span.start)});
+    found.push_back({span, "gloo", std::string(trace.text(span.name)), analysis.loop.step_at(span.start),
+                     trace.is(span.name, Tag::kPointToPoint)});
   return found;
 }
 
@@ -32,7 +33,7 @@ std::optional<Nanos> exposed_on_host(const Analysis& analysis) {
   IntervalSet computing;
   const SpanTable& operators = analysis.trace.operators;
   for (const SpanId id : operators.of_thread[analysis.locator.main_thread()]) {
-    if (analysis.trace.text(operators.name[id]).starts_with("aten::")) computing.append(operators.interval(id));
+    if (analysis.trace.is(operators.name[id], Tag::kAten)) computing.append(operators.interval(id));
   }
   return gloo.length() - gloo.overlap(computing);
 }

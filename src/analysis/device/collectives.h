@@ -9,6 +9,7 @@ struct Collective : Interval {
   std::string group;  // The process group or, where the trace does not name it, the stream or the backend.
   std::string name;
   std::optional<std::size_t> step;
+  bool is_point_to_point = false;
 };
 
 // Kernels where there are any. Otherwise the spans of gloo, whose work is on the host.

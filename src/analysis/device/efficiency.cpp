@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include <fmt/ranges.h>
 #include "base/text.h"
 #include "cost/peaks.h"
-#include "import/json/walk.h"
 
 namespace hotstep {
 namespace {
@@ -12,16 +12,15 @@ namespace {
 class RateMeter {
  public:
   RateMeter(const Trace& trace, const Locator& locator, const Submissions& submissions)
-      : trace_(trace), locator_(locator), submissions_(submissions), classes_(trace.names.size()) {
-    for (const StringId id : trace.names.ids()) classes_[id] = class_of_operator(trace.text(id));
-  }
+      : trace_(trace), locator_(locator), submissions_(submissions) {}
 
   // The outermost operator with a known cost takes all that runs inside it.
   std::vector<OperatorRate> measure() {
     for (const ThreadId thread : trace_.threads.ids()) {
       Nanos taken_until = 0;
       for (const SpanId id : trace_.operators.of_thread[thread]) {
-        if (trace_.operators.start[id] < taken_until || !classes_[trace_.operators.name[id]]) continue;
+        if (trace_.operators.start[id] < taken_until || !trace_.names[trace_.operators.name[id]].operator_class)
+          continue;
         taken_until = trace_.operators.end[id];
         if (OperatorRate* const rate = rate_for(id)) add_call(*rate, thread, trace_.operators.interval(id));
       }
@@ -34,14 +33,12 @@ class RateMeter {
  private:
   OperatorRate* rate_for(SpanId id) {
     const StringId name = trace_.operators.name[id];
-    const OperatorDetail& inputs = trace_.operator_details[trace_.operators.detail[id]];
-    const auto [entry, is_new] = index_.try_emplace({name, inputs.dims, inputs.types, inputs.values});
-    if (is_new) {
-      if (const auto cost = cost_of(trace_.text(name), trace_.text(inputs.dims), trace_.text(inputs.types),
-                                    trace_.text(inputs.values))) {
-        entry->second = rates_.size();
-        rates_.push_back({name, inputs, *classes_[name], *cost});
-      }
+    const InputsId inputs = trace_.inputs_of(id);
+    const auto [entry, is_new] = index_.try_emplace({name, inputs});
+    const WorkClass kind = *trace_.names[name].operator_class;
+    if (const auto cost = is_new ? cost_of(trace_.text(name), kind, trace_.inputs[inputs].operands) : std::nullopt) {
+      entry->second = rates_.size();
+      rates_.push_back({name, inputs, kind, *cost});
     }
     return entry->second ? &rates_[*entry->second] : nullptr;
   }
@@ -63,9 +60,8 @@ class RateMeter {
     if (time <= 0) return rate.kernels.resize(had);
     if (rate.calls++ == 0) {
       rate.place = locator_.place_at(thread, span.start);
-      rate.uses_tf32 = std::ranges::any_of(rate.kernels, [&](DeviceOpId id) {
-        return contains_any(trace_.text(trace_.device_ops[id].name), {"tf32", "tensorop", "_MX_", "xf32"});
-      });
+      rate.uses_tf32 = std::ranges::any_of(
+          rate.kernels, [&](DeviceOpId id) { return trace_.is(trace_.device_ops[id].name, Tag::kTf32Kernel); });
     }
     rate.time += time;
   }
@@ -73,8 +69,7 @@ class RateMeter {
   const Trace& trace_;
   const Locator& locator_;
   const Submissions& submissions_;
-  Column<StringId, std::optional<WorkClass>> classes_;
-  std::map<std::array<StringId, 4>, std::optional<std::size_t>> index_;
+  std::map<std::pair<StringId, InputsId>, std::optional<std::size_t>> index_;
   std::vector<OperatorRate> rates_;
 };
 
@@ -97,13 +92,12 @@ std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<Opera
   for (const OperatorRate& rate : rates) {
     for (const DeviceOpId id : rate.kernels) of_op[id] = rate.kind;
   }
-  Column<StringId, std::optional<WorkClass>> of_name(trace.names.size());
   std::vector<ClassTime> classes(static_cast<std::size_t>(WorkClass::kOther) + 1);
   for (const DeviceOpId id : trace.device_ops.ids()) {
     const DeviceOp& op = trace.device_ops[id];
-    if (!of_name[op.name]) of_name[op.name] = op.is_kernel() ? class_of_kernel(trace.text(op.name)) : WorkClass::kCopy;
+    const WorkClass by_name = op.is_kernel() ? trace.names[op.name].kernel_class : WorkClass::kCopy;
     // A copy stays one, whichever operator makes it.
-    WorkClass kind = of_name[op.name] == WorkClass::kCopy ? WorkClass::kCopy : of_op[id].value_or(*of_name[op.name]);
+    WorkClass kind = by_name == WorkClass::kCopy ? WorkClass::kCopy : of_op[id].value_or(by_name);
     if (op.kind == WorkKind::kCommunication) kind = WorkClass::kCommunication;
     class_of.push_back(kind);
     ClassTime& total = classes[static_cast<std::size_t>(kind)];
@@ -118,23 +112,15 @@ std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<Opera
 
 std::string input_shapes(const Trace& trace, const OperatorRate& rate) {
   std::string text;
-  for (const std::string_view input : json::items(trace.text(rate.inputs.dims))) {
-    if (input.size() <= 2) continue;
-    std::string shape(input.substr(1, input.size() - 2));
-    std::ranges::replace(shape, ',', 'x');
-    text += (text.empty() ? "" : ", ") + shape;
+  for (const Operand& operand : trace.inputs[rate.inputs].operands) {
+    if (!operand.shape.empty()) text += fmt::format("{}{}", text.empty() ? "" : ", ", fmt::join(operand.shape, "x"));
   }
   return text;
 }
 
-std::string_view device_behind(std::string_view op) {
-  if (op.starts_with("nccl:")) return "CUDA";
-  if (!starts_with_any(op, {"aten::", "cuda", "hip"})) return {};
-  if (contains_any(op, {"_mps", "::mps_"})) return "MPS";
-  const bool is_cudas = contains_any(op, {"::cudnn_", "::miopen_", "cudaLaunchKernel", "hipLaunchKernel"}) ||
-                        is_any(op, {"aten::_efficient_attention_forward", "aten::_flash_attention_forward",
-                                    "aten::_scaled_dot_product_cudnn_attention"});
-  return is_cudas ? "CUDA" : "";
+std::string_view device_behind(Tags tags) {
+  if (tags.has(Tag::kOnlyOnMps)) return "MPS";
+  return tags.has(Tag::kOnlyOnCuda) ? "CUDA" : "";
 }
 
 std::string_view hidden_device(const Trace& trace) {
@@ -142,7 +128,7 @@ std::string_view hidden_device(const Trace& trace) {
     if (!pool.on_host) return pool.name.starts_with("mps") ? "MPS" : "CUDA";
   }
   for (const StringId id : trace.names.ids()) {
-    if (const std::string_view device = device_behind(trace.text(id)); !device.empty()) return device;
+    if (const std::string_view device = device_behind(trace.names[id].tags); !device.empty()) return device;
   }
   return {};
 }

@@ -16,7 +16,7 @@ struct PeakOverride {
 // The calls of one operator with the same inputs.
 struct OperatorRate {
   StringId name = kNone<StringId>;
-  OperatorDetail inputs;
+  InputsId inputs{};
   WorkClass kind = WorkClass::kOther;
   Cost cost;  // Of one call.
   std::size_t calls = 0;
@@ -58,7 +58,7 @@ struct Efficiency {
 
 // The name of a device that runs behind the host, when a trace with no device events shows signs of one.
 [[nodiscard]] std::string_view hidden_device(const Trace& trace);
-// The same for one operator's name.
-[[nodiscard]] std::string_view device_behind(std::string_view op);
+// The same for one operator.
+[[nodiscard]] std::string_view device_behind(Tags tags);
 
 }  // namespace hotstep

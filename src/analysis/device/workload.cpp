@@ -19,18 +19,13 @@ Workload& Workload::operator+=(const Workload& other) {
 WorkloadMeter::WorkloadMeter(const Trace& trace, const Submissions& submissions, const Waits& waits,
                              const Launches& launches)
     : trace_(trace), submissions_(submissions) {
-  const NameSet regions(trace, [](std::string_view name, const NameInfo&) {
-    return starts_with_any(name, {"Torch-Compiled Region", "## Call CompiledFxGraph", "CompiledFunction"});
-  });
-  compiled_regions_ = find_spans(trace, regions);
+  compiled_regions_ = find_spans(trace, {trace, Tag::kCompiledCode});
   const IntervalSet compiled_time = time_of(compiled_regions_);
-  const NameSet generated(trace, [](std::string_view name, const NameInfo&) {
-    return name.starts_with("triton_") && contains_any(name, {"_fused", "_tem_"});
-  });
   compiled_.reserve(trace.device_ops.size());
   for (const DeviceOp& op : trace.device_ops) {
-    compiled_.push_back(static_cast<std::uint8_t>(
-        generated(op.name) || (known(op.launch) && compiled_time.holds(trace.calls[op.launch].start))));
+    compiled_.push_back(
+        static_cast<std::uint8_t>(trace.is(op.name, Tag::kGeneratedKernel) ||
+                                  (known(op.launch) && compiled_time.holds(trace.calls[op.launch].start))));
   }
 
   std::vector<Interval> blocked;

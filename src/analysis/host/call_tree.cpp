@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 namespace hotstep::views {
 namespace {

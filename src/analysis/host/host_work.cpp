@@ -10,18 +10,6 @@ namespace {
 
 constexpr Nanos kLongStretch = 2 * kMillisecond;
 
-// A label around a wait for another thread, which the trace may not even hold, is no overhead.
-bool is_waiting_label(std::string_view name) {
-  return contains_any(lowercase(name), {"backward", "wait", "nccl:", "gloo:"});
-}
-
-// Decorators and comprehensions say nothing of what they run.
-bool is_useful(const NameInfo& name) {
-  return name.editable &&
-         !is_any(name.function, {"wrapper", "wrapped", "inner", "decorated", "decorator", "new_forward", "<lambda>",
-                                 "<genexpr>", "<listcomp>", "<dictcomp>", "<setcomp>"});
-}
-
 // Answers for spans in the order of their starts, in amortised constant time.
 class Feeding {
  public:
@@ -47,11 +35,9 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
   }
   if (times.empty()) {
     // A deep copy runs operators, but computes nothing.
-    const NameSet deep_copies(trace,
-                              [](std::string_view, const NameInfo& name) { return name.function == "deepcopy"; });
-    const IntervalSet copying = time_of(find_spans(trace.frames, deep_copies));
+    const IntervalSet copying = time_of(find_spans(trace.frames, {trace, Tag::kDeepCopy}));
     for (const SpanId id : trace.operators.ids()) {
-      const bool is_guard = trace.text(trace.operators.name[id]) == kGuardChecks;
+      const bool is_guard = trace.is(trace.operators.name[id], Tag::kGuardChecks);
       if (!known(trace.operators.parent[id]) && !is_guard && !copying.holds(trace.operators.start[id]))
         times.push_back({trace.operators.start[id], trace.operators.end[id] + 1});
     }
@@ -83,7 +69,8 @@ class HostWorkFinder {
 
   void scan_frames() {
     const SpanTable& frames = trace_.frames;
-    const NameSet useful(trace_, [](std::string_view, const NameInfo& name) { return is_useful(name); });
+    const NameSet useful(
+        trace_, [](std::string_view, const NameInfo& name) { return name.editable && !name.tags.has(Tag::kWrapper); });
     Feeding feeding(feeding_);
     Nanos taken_until = 0;
     // A library call that user code makes directly, unless the user's own code inside it takes most of it.
@@ -91,7 +78,7 @@ class HostWorkFinder {
     Nanos useful_inside = 0;
     const auto settle_library_call = [&] {
       const bool is_own_cause = known(library_call) && 2 * useful_inside < frames.duration(library_call) &&
-                                !trace_.names[frames.name[library_call]].file.ends_with("profiler.py");
+                                !trace_.is(frames.name[library_call], Tag::kProfilerFrame);
       if (is_own_cause) add(frames, library_call, false);
       library_call = kNone<SpanId>;
     };
@@ -116,7 +103,7 @@ class HostWorkFinder {
 
   template <class IsCandidate>
   void scan(const SpanTable& table, const IsCandidate& is_candidate) {
-    const NameSet candidates(trace_, [&](std::string_view name, const NameInfo&) { return is_candidate(name); });
+    const NameSet candidates(trace_, [&](std::string_view, const NameInfo& name) { return is_candidate(name.tags); });
     const IntervalSet taken(taken_);
     Feeding feeding(feeding_);
     Nanos taken_until = 0;
@@ -151,8 +138,7 @@ class HostWorkFinder {
     if (code == nullptr) {
       const NameInfo& name = trace_.names[table.name[id]];
       const SpanId parent = table.parent[id];
-      const bool resumed =
-          known(parent) && is_any(trace_.names[table.name[parent]].function, {"next", "send", "throw"});
+      const bool resumed = known(parent) && trace_.is(table.name[parent], Tag::kResumesGenerator);
       const bool by_function = name.kind == FrameKind::kFunction && (resumed || !name.editable);
       code = &by_function_[by_function ? Key{name.file, name.function} : Key{trace_.text(name.group), ""}];
       code->names.push_back(table.name[id]);
@@ -208,9 +194,9 @@ class HostWorkFinder {
       for (const Interval& part : rest.parts()) {
         locator_.for_each_place(main_, part, [&](const Place& place, Interval piece) {
           const bool is_placed = place != Place{} || (fed.start < piece.start && piece.end < fed.end);
-          if (piece.length() < kLongStretch || !is_placed || is_waiting_label(trace_.text(place.label))) return;
+          if (piece.length() < kLongStretch || !is_placed || trace_.is(place.label, Tag::kWaitsForThread)) return;
           const SpanId frame = trace_.frames.innermost_at(main_, piece.start + piece.length() / 2);
-          if (!known(frame) || trace_.names[trace_.frames.name[frame]].function != "run_backward")
+          if (!known(frame) || !trace_.is(trace_.frames.name[frame], Tag::kRunsBackward))
             add_time(by_place[place], piece);
         });
       }
@@ -247,13 +233,12 @@ HostWorkList find_host_work(const Trace& trace, const Locator& locator, const La
   IntervalSet pauses = find_pauses(trace, locator.main_thread());
   HostWorkFinder finder(trace, locator, loop, std::move(feeding), pauses);
   finder.scan_frames();
+  // A label around a wait for another thread, which the trace may not even hold, is no overhead.
   finder.scan(trace.annotations,
-              [](std::string_view name) { return !is_machinery_label(name) && !is_waiting_label(name); });
-  const bool has_frames = !trace.frames.empty();
-  const bool has_device = !trace.device_ops.empty();
-  finder.scan(trace.operators, [&](std::string_view name) {
-    return name == kGuardChecks ||
-           (!has_frames && has_device && name.starts_with("aten::") && !name.starts_with("aten::empty"));
+              [](Tags tags) { return !tags.has(Tag::kMachinery) && !tags.has(Tag::kWaitsForThread); });
+  const bool operators_stand_in = trace.frames.empty() && !trace.device_ops.empty();
+  finder.scan(trace.operators, [&](Tags tags) {
+    return tags.has(Tag::kGuardChecks) || (operators_stand_in && tags.has(Tag::kAten) && !tags.has(Tag::kEmptyTensor));
   });
   std::vector<HostWork> list = finder.finish(meter.compiled_regions());
   return {std::move(list), std::move(pauses)};

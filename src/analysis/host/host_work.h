@@ -8,8 +8,6 @@
 
 namespace hotstep {
 
-inline constexpr std::string_view kGuardChecks = "TorchDynamo Cache Lookup";
-
 // The calls of one function, label or operator that neither launch nor wait. Without names: the long stretches in which
 // a function that does launch works by itself.
 struct HostWork {

@@ -20,13 +20,12 @@ struct Tree {
 
 Tree merge_paths(const Trace& trace) {
   const SpanTable& labels = trace.annotations;
-  const NameSet machinery(trace, [](std::string_view name, const NameInfo&) { return is_machinery_label(name); });
   Tree tree;
   std::map<std::pair<std::size_t, StringId>, std::size_t> index;
   for (const SpanId id : labels.ids()) {
     const std::size_t parent = tree.at(labels.parent[id]);
     const std::size_t depth = parent == kRoot ? 0 : tree.nodes[parent].depth + 1;
-    if (machinery(labels.name[id]) || depth == kDeepestLabel) {
+    if (trace.is(labels.name[id], Tag::kMachinery) || depth == kDeepestLabel) {
       tree.node_of.push_back(parent);
       continue;
     }

@@ -50,10 +50,8 @@ HostSpans find_module_loads(const Trace& trace, const WorkloadMeter& meter, cons
     if (one.kind == DriverOverhead::Kind::kModuleLoading) loads.push_back({one, one.thread, one.name});
   }
   if (loads.empty()) loads = slow_first_launches(trace, meter, launches);
-  const NameSet loaders(
-      trace, [](std::string_view name, const NameInfo&) { return contains_any(name, {"ModuleLoad", "LibraryLoad"}); });
   for (const Call& call : trace.calls) {
-    if (loaders(call.name)) loads.push_back({{call.start, call.end}, call.thread, call.name});
+    if (trace.is(call.name, Tag::kLoadsModule)) loads.push_back({{call.start, call.end}, call.thread, call.name});
   }
   return outermost(std::move(loads));
 }

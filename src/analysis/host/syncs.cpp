@@ -11,8 +11,6 @@ namespace {
 
 bool is_copy(const Call& call) { return call.role == CallRole::kAsyncCopy || call.role == CallRole::kBlockingCopy; }
 
-bool is_profiler_frame(const NameInfo& name) { return name.file.ends_with("profiler.py") && !name.editable; }
-
 class ClosingSyncs {
  public:
   ClosingSyncs(const Trace& trace, const Locator& locator) : trace_(trace), locator_(locator) {
@@ -30,12 +28,12 @@ class ClosingSyncs {
     SpanId frame = trace_.frames.innermost_at(call.thread, call.start);
     if (known(frame)) {
       for (const SpanId site = locator_.editable_frame(frame); frame != site; frame = trace_.frames.parent[frame]) {
-        if (is_profiler_frame(trace_.names[trace_.frames.name[frame]])) return true;
+        if (trace_.is(trace_.frames.name[frame], Tag::kProfilerFrame)) return true;
       }
       return false;
     }
     const SpanId label = trace_.annotations.enclosing(call.thread, {call.start, call.end + 1});
-    const bool in_user_label = known(label) && !is_machinery_label(trace_.text(trace_.annotations.name[label]));
+    const bool in_user_label = known(label) && !trace_.is(trace_.annotations.name[label], Tag::kMachinery);
     return call.start >= first_start_ && !in_user_label &&
            !known(trace_.operators.innermost_at(call.thread, call.start)) &&
            trace_.operators.starting_in(call.thread, {call.end, kForever}).empty();
@@ -87,7 +85,7 @@ std::vector<Sync> list_syncs(const Trace& trace, const Locator& locator, const W
 
 PlacedSync place_sync(const Trace& trace, const Locator& locator, const Call& call) {
   const SpanId op = locator.called_operator_at(call.thread, call.start);
-  const bool in_tensor_op = known(op) && contains(trace.text(trace.operators.name[op]), "::");
+  const bool in_tensor_op = known(op) && trace.is(trace.operators.name[op], Tag::kNamespaced);
   return {locator.place_at(call.thread, call.start), in_tensor_op ? trace.operators.name[op] : call.name};
 }
 

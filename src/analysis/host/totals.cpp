@@ -58,7 +58,7 @@ std::vector<KernelTotal> total_kernels(const Trace& trace, const Locator& locato
     if (launch.role != CallRole::kGraphLaunch || found == trace.graph_origins.end()) continue;
     const GraphOrigin& from = found->second;
     origin = {known(from.frame) ? Place{from.frame, from.exact_line} : origin.place, from.op, origin.label, from.module,
-              &from.inputs};
+              from.inputs};
   }
   std::ranges::stable_sort(totals, std::greater{}, &KernelTotal::time);
   return totals;

@@ -27,7 +27,7 @@ std::vector<Mark> marks_of(const Trace& trace, ThreadId thread) {
     const auto add = [&](SpanId id, bool is_end) {
       marks.push_back({is_end ? table->end[id] : table->start[id], key_of(table->name[id], is_end),
                        of_operators && !is_end ? id : kNone<SpanId>,
-                       !of_operators && !is_machinery_label(trace.text(table->name[id]))});
+                       !of_operators && !trace.is(table->name[id], Tag::kMachinery)});
     };
     SpanId open = kNone<SpanId>;
     for (const SpanId id : table->of_thread[thread]) {

@@ -5,7 +5,7 @@
 #include "analysis/host/totals.h"
 #include "analysis/join/clock_map.h"
 #include "base/units.h"
-#include "import/names/describe.h"
+#include "import/names/names.h"
 
 namespace hotstep::join {
 namespace {
@@ -37,8 +37,8 @@ class Joiner {
 
   void add_shapes() {
     for (const auto& [ours, theirs] : clock_.operators()) {
-      light_.operator_details[light_.operators.detail[ours]] =
-          own(naming_.operator_details[naming_.operators.detail[theirs]]);
+      const OperatorDetail& detail = naming_.operator_details[naming_.operators.detail[theirs]];
+      light_.operator_details[light_.operators.detail[ours]] = {own(detail.inputs), own(detail.site)};
     }
     light_.has_shapes |= naming_.has_shapes;
   }
@@ -56,9 +56,9 @@ class Joiner {
   void add_kernel_origins(const Locator& locator) {
     for (const KernelTotal& kernel : total_kernels(naming_, locator)) {
       const Origin& from = kernel.origin;
-      if (from.inputs == nullptr) continue;
+      if (!known(from.op)) continue;
       light_.graph_origins[own(kernel.name)] = {own(from.op), own(from.module), own(from.place.frame),
-                                                from.place.exact_line, own(*from.inputs)};
+                                                from.place.exact_line, own(from.inputs)};
     }
   }
 
@@ -68,14 +68,19 @@ class Joiner {
     return known(id) ? own_ids_[id] : id;
   }
 
-  OperatorDetail own(const OperatorDetail& detail) {
-    return {own(detail.dims), own(detail.types), own(detail.site), own(detail.values)};
+  InputsId own(InputsId id) {
+    const OperatorInputs& theirs = naming_.inputs[id];
+    const auto [entry, is_new] = own_inputs_.try_emplace(id);
+    if (is_new)
+      entry->second = light_.inputs.add({{own(theirs.dims), own(theirs.types), own(theirs.values)}, theirs.operands});
+    return entry->second;
   }
 
   Trace& light_;
   const Trace& naming_;
   const ClockMap& clock_;
   Column<StringId, StringId> own_ids_;
+  std::map<InputsId, InputsId> own_inputs_;
 };
 
 }  // namespace
@@ -98,7 +103,7 @@ void add_names(Trace& light, const Trace& naming) {
   joiner.add_shapes();
   joiner.add_memory(ours);
   joiner.add_kernel_origins(locator);
-  light.names = kineto::describe_names(light.strings);
+  describe_new_names(light);
   light.joined = {clock->matched_pct(), naming.wall};
   for (Warning warning : naming.warnings) {
     if (!warning.is_damage()) continue;  // Its times are not used.

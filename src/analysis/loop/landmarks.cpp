@@ -5,20 +5,12 @@
 namespace hotstep {
 namespace {
 
-template <class Test>
-HostSpans labelled(const Trace& trace, const Test& test) {
-  return find_spans(trace.annotations, {trace, [&](std::string_view name, const NameInfo&) { return test(name); }});
-}
+HostSpans labelled(const Trace& trace, Tag tag) { return find_spans(trace.annotations, {trace, tag}); }
+HostSpans framed(const Trace& trace, Tag tag) { return find_spans(trace.frames, {trace, tag}); }
 
-HostSpans labelled_any(const Trace& trace, Words names) {
-  return labelled(trace, [&](std::string_view name) { return is_any(name, names); });
-}
-
-template <class Test>
-HostSpans framed(const Trace& trace, const Test& test) {
-  return find_spans(trace.frames, {trace, [&](std::string_view, const NameInfo& info) {
-                                     return info.kind != FrameKind::kOther && test(info);
-                                   }});
+HostSpans labelled_or_framed(const Trace& trace, Tag tag) {
+  HostSpans found = labelled(trace, tag);
+  return found.empty() ? framed(trace, tag) : found;
 }
 
 HostSpans joined(HostSpans first, const HostSpans& second) {
@@ -26,37 +18,8 @@ HostSpans joined(HostSpans first, const HostSpans& second) {
   return outermost(std::move(first));
 }
 
-bool is_denoiser_label(std::string_view name) {
-  return name.ends_with("_forward") && starts_with_any(name, {"transformer", "unet", "controlnet", "denoiser"});
-}
-
-bool is_denoiser_class(std::string_view name) {
-  return contains_any(name,
-                      {"UNet", "Unet", "Transformer2DModel", "Transformer3DModel", "DiT", "ControlNet", "Denoiser"}) &&
-         !contains_any(name, {"Block", "Layer"});
-}
-
-bool is_text_encoder_class(std::string_view name) {
-  return contains_any(name, {"CLIPTextModel", "T5EncoderModel", "TextEncoder"});
-}
-
-bool is_prompt_function(const NameInfo& name) {
-  return name.kind == FrameKind::kFunction && is_any(name.function, {"encode_prompt", "_encode_prompt"});
-}
-
-bool is_vae_function(const NameInfo& name) {
-  return name.kind == FrameKind::kFunction && is_any(name.function, {"encode", "decode", "_encode", "_decode"}) &&
-         contains_any(name.file, {"autoencoder", "vae", "vq_model"});
-}
-
-// Learning-rate schedulers have a `step` too.
-bool is_scheduler_step(const NameInfo& name) {
-  return name.editable && name.function == "step" && contains_any(name.file, {"schedul", "solver"}) &&
-         !contains_any(name.file, {"lr_", "_lr", "optim", "accelerate", "timm"});
-}
-
 HostSpans find_scheduler_frames(const Trace& trace) {
-  HostSpans steps = framed(trace, is_scheduler_step);
+  HostSpans steps = framed(trace, Tag::kSchedulerStep);
   const auto does_tensor_work = [&](const HostSpan& step) { return work_in(trace, step.thread, step) > 0; };
   if (!trace.operators.empty() && std::ranges::none_of(steps, does_tensor_work)) steps.clear();
   return steps;
@@ -74,10 +37,8 @@ HostSpans model_calls(const Trace& trace, const Landmarks& marks, ThreadId threa
       covered = table.end[id];
     }
   };
-  collect(trace.frames,
-          {trace, [](std::string_view, const NameInfo& info) { return info.kind == FrameKind::kModule; }});
-  collect(trace.operators,
-          {trace, [](std::string_view name, const NameInfo&) { return name.starts_with("Torch-Compiled Region"); }});
+  collect(trace.frames, {trace, FrameKind::kModule});
+  collect(trace.operators, {trace, Tag::kCompiledRegion});
   return outermost(std::move(calls));
 }
 
@@ -106,47 +67,26 @@ HostSpans infer_denoiser(const Trace& trace, const Landmarks& marks) {
 }
 
 void find_pipeline_parts(const Trace& trace, Landmarks& marks) {
-  const auto or_else = [](HostSpans found, const auto& search) { return found.empty() ? search() : std::move(found); };
-  marks.pipeline_calls = or_else(labelled_any(trace, {"pipeline_call"}), [&] {
-    return framed(
-        trace, [](const NameInfo& name) { return name.function == "__call__" && contains(name.file, "/pipeline_"); });
-  });
-  marks.prompt = or_else(labelled_any(trace, {"encode_prompt"}), [&] {
-    return framed(trace, [](const NameInfo& name) {
-      return is_prompt_function(name) || (name.kind == FrameKind::kModule && is_text_encoder_class(name.function));
-    });
-  });
-  marks.vae = joined(labelled_any(trace, {"vae_decode", "vae_encode"}), framed(trace, is_vae_function));
-
-  marks.scheduler =
-      labelled(trace, [](std::string_view name) { return name.ends_with("scheduler_step") && !contains(name, "lr"); });
+  marks.pipeline_calls = labelled_or_framed(trace, Tag::kPipelineCall);
+  marks.prompt = labelled_or_framed(trace, Tag::kPromptEncoding);
+  marks.vae = joined(labelled(trace, Tag::kVae), framed(trace, Tag::kVae));
+  marks.denoiser = labelled(trace, Tag::kDenoiser);
   // In a training loop that label is the learning rate's, unless a denoiser is labelled too.
-  if (!marks.optimizer.empty() && labelled(trace, is_denoiser_label).empty()) marks.scheduler.clear();
+  if (marks.optimizer.empty() || !marks.denoiser.empty()) marks.scheduler = labelled(trace, Tag::kSchedulerStep);
   marks.scheduler_is_annotated = !marks.scheduler.empty();
   if (marks.scheduler.empty()) marks.scheduler = find_scheduler_frames(trace);
-
-  marks.denoiser = or_else(labelled(trace, is_denoiser_label), [&] {
-    if (!marks.scheduler.empty()) return infer_denoiser(trace, marks);
-    return framed(trace, [](const NameInfo& name) {
-      return name.kind == FrameKind::kModule && is_denoiser_class(name.function);
-    });
-  });
+  if (marks.denoiser.empty())
+    marks.denoiser = marks.scheduler.empty() ? framed(trace, Tag::kDenoiser) : infer_denoiser(trace, marks);
 }
 
 void find_training_parts(const Trace& trace, const Locator& locator, Landmarks& marks) {
-  marks.data_loading = joined(
-      labelled(trace, [](std::string_view name) { return name.starts_with("enumerate(DataLoader)"); }),
-      framed(trace,
-             [](const NameInfo& name) { return name.function == "__next__" && name.file.ends_with("dataloader.py"); }));
+  marks.data_loading = joined(labelled(trace, Tag::kDataLoading), framed(trace, Tag::kDataLoading));
   std::erase_if(marks.data_loading, [&](const HostSpan& span) { return span.thread != locator.main_thread(); });
-  marks.optimizer = labelled(trace, [](std::string_view name) { return name.starts_with("Optimizer."); });
-
-  marks.host_collectives =
-      find_spans(trace, {trace, [](std::string_view name, const NameInfo&) { return name.starts_with("gloo:"); }});
+  marks.optimizer = labelled(trace, Tag::kOptimizer);
+  marks.host_collectives = find_spans(trace, {trace, Tag::kHostCollective});
 
   // Backward nodes with no forward operator between them are one pass.
-  const NameSet nodes(trace, [](std::string_view name, const NameInfo&) { return is_backward_operator(name); });
-  for (const HostSpan& node : find_spans(trace.operators, nodes)) {
+  for (const HostSpan& node : find_spans(trace.operators, {trace, Tag::kBackward})) {
     HostSpan* const pass = marks.backward.empty() ? nullptr : &marks.backward.back();
     if (pass != nullptr &&
         trace.operators.starting_in(locator.main_thread(), {pass->end, std::max(pass->end, node.start)}).empty()) {
@@ -164,10 +104,6 @@ std::span<const HostSpan> starting_in(const HostSpans& spans, Interval window) {
   return {first, std::ranges::lower_bound(first, spans.end(), window.end, {}, &HostSpan::start)};
 }
 
-bool controls_profiler(const NameInfo& name) {
-  return contains_any(name.file, {"torch/profiler/profiler.py", "torch\\profiler\\profiler.py"});
-}
-
 bool Landmarks::new_call_in(Interval window) const {
   return !starting_in(pipeline_calls, window).empty() || !starting_in(prompt, window).empty();
 }
@@ -176,14 +112,9 @@ Landmarks find_landmarks(const Trace& trace, const Locator& locator) {
   Landmarks marks;
   find_training_parts(trace, locator, marks);
   find_pipeline_parts(trace, marks);
-  marks.profiler = framed(trace, controls_profiler);
-  marks.compilation =
-      find_spans(trace, {trace, [](std::string_view name, const NameInfo& info) {
-                           return name.ends_with("(dynamo_timed)") ||
-                                  (info.function == "_bench" && info.file.ends_with("triton/runtime/autotuner.py")) ||
-                                  (info.function == "compile" && info.file.ends_with("triton/compiler/compiler.py"));
-                         }});
-  marks.profiler_steps = labelled(trace, [](std::string_view name) { return name.starts_with("ProfilerStep#"); });
+  marks.profiler = framed(trace, Tag::kProfilerControl);
+  marks.compilation = find_spans(trace, {trace, Tag::kCompilation});
+  marks.profiler_steps = labelled(trace, Tag::kProfilerStep);
   // hotstep's recorder says how many were whole; torch labels whatever follows the last one too.
   if (trace.whole_profiler_steps)
     marks.profiler_steps.resize(std::min(marks.profiler_steps.size(), *trace.whole_profiler_steps));

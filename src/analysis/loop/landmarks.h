@@ -32,9 +32,6 @@ struct Landmarks {
 
 [[nodiscard]] Landmarks find_landmarks(const Trace& trace, const Locator& locator);
 
-// Whether it is one of the functions that start, step and stop the profiler.
-[[nodiscard]] bool controls_profiler(const NameInfo& name);
-
 // Those of `spans`, which are ordered by start, that start in `window`.
 [[nodiscard]] std::span<const HostSpan> starting_in(const HostSpans& spans, Interval window);
 

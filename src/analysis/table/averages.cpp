@@ -1,6 +1,6 @@
 #include "analysis/table/averages.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <unordered_map>
 
@@ -9,7 +9,6 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/json/walk.h"
 #include "import/text/lines.h"
 
 namespace hotstep::table {
@@ -26,13 +25,10 @@ std::string device_name(const Trace& trace) {
 }
 
 // As Python prints it. torch gives a list of tensors no shape.
-std::string shapes_text(std::string_view dims) {
-  std::string text;
-  for (const std::string_view input : json::items(dims)) {
-    text += text.empty() ? "" : ", ";
-    for (const char c : input.starts_with("[[") ? "[]" : input) text += c == ',' ? ", " : std::string(1, c);
-  }
-  return "[" + text + "]";
+std::string shapes_text(const OperatorInputs& inputs) {
+  std::vector<std::string> shapes;
+  for (const Operand& operand : inputs.operands) shapes.push_back(fmt::format("[{}]", fmt::join(operand.shape, ", ")));
+  return fmt::format("[{}]", fmt::join(shapes, ", "));
 }
 
 // Decides which events count, and which group each falls in. Device work goes with its launch.
@@ -62,35 +58,37 @@ class Selector {
 
   StringId group_of(const Measured& one) {
     if (query_.grouping == Grouping::kNone) return kNone<StringId>;
-    const StringId id = source_of_group(one);
-    const auto [entry, is_new] = groups_.try_emplace(id);
+    const LoggedEvent* const host = one.event != nullptr && one.event->on_host() ? one.event : one.launch;
+    const InputsId inputs =
+        query_.grouping == Grouping::kShape && host != nullptr ? inputs_of(*host, *one.event) : InputsId{};
+    const StringId code = query_.grouping > Grouping::kShape && host != nullptr ? code_around(*host) : kNone<StringId>;
+    const auto [entry, is_new] = groups_.try_emplace({inputs, code});
     if (!is_new) return entry->second;
-    std::string text(trace_.text(id));
-    if (query_.grouping == Grouping::kShape) text = shapes_text(text);
-    if (query_.grouping == Grouping::kModule && known(id)) text = trace_.names[id].function;
-    return entry->second = titles_.intern(text);
+    if (query_.grouping == Grouping::kShape) return entry->second = titles_.intern(shapes_text(trace_.inputs[inputs]));
+    const bool is_module = query_.grouping == Grouping::kModule && known(code);
+    return entry->second = titles_.intern(is_module ? trace_.names[code].function : trace_.text(code));
   }
 
   [[nodiscard]] std::string_view title(StringId group) const { return titles_[group]; }
 
  private:
-  [[nodiscard]] StringId source_of_group(const Measured& one) const {
-    const LoggedEvent* const host = one.event != nullptr && one.event->on_host() ? one.event : one.launch;
-    if (host == nullptr) return kNone<StringId>;
-    if (query_.grouping == Grouping::kStack) return analysis_->locator.place_at(host->thread, host->start).frame;
-    if (query_.grouping == Grouping::kModule)
-      return analysis_->locator.origin_of({.start = host->start, .thread = host->thread}).module;
-    if (!trace_.joined || host->kind != LoggedKind::kOperator) return one.event->dims;
-    for (const SpanId id : trace_.operators.starting_in(host->thread, {host->start, host->start + 1})) {
-      if (trace_.operators.name[id] == host->name) return trace_.operator_details[trace_.operators.detail[id]].dims;
+  [[nodiscard]] StringId code_around(const LoggedEvent& host) const {
+    if (query_.grouping == Grouping::kStack) return analysis_->locator.place_at(host.thread, host.start).frame;
+    return analysis_->locator.origin_of({.start = host.start, .thread = host.thread}).module;
+  }
+
+  [[nodiscard]] InputsId inputs_of(const LoggedEvent& host, const LoggedEvent& event) const {
+    if (!trace_.joined || host.kind != LoggedKind::kOperator) return event.inputs;
+    for (const SpanId id : trace_.operators.starting_in(host.thread, {host.start, host.start + 1})) {
+      if (trace_.operators.name[id] == host.name) return trace_.inputs_of(id);
     }
-    return kNone<StringId>;
+    return {};
   }
 
   const Trace& trace_;
   const Query& query_;
   std::optional<Analysis> analysis_;
-  std::unordered_map<StringId, StringId> groups_;
+  std::map<std::pair<InputsId, StringId>, StringId> groups_;
   StringPool titles_;
 };
 

@@ -15,9 +15,8 @@ Nanos nanos(std::optional<double> micros) { return std::llround(std::clamp(micro
 
 void look_for_device(OperatorProfile& profile) {
   for (const ProfileRow& one : profile.rows) {
-    if (profile.asynchronous_device.empty()) profile.asynchronous_device = device_behind(one.name);
-    profile.ran_on_cpu |=
-        !one.is_label && contains_any(one.name, {"mkldnn_", "_for_cpu", "resolve_conj", "thnn_conv", "slow_conv"});
+    if (profile.asynchronous_device.empty()) profile.asynchronous_device = device_behind(one.tags);
+    profile.ran_on_cpu |= !one.is_label && one.tags.has(Tag::kOnlyOnCpu);
   }
   profile.ran_on_cpu &= profile.asynchronous_device.empty();
 }
@@ -25,11 +24,8 @@ void look_for_device(OperatorProfile& profile) {
 std::vector<WaitingCaller> waiting_callers(const Analysis& analysis) {
   const Trace& trace = analysis.trace;
   const SpanTable& operators = trace.operators;
-  const NameSet waits(trace, [](std::string_view name, const NameInfo&) {
-    return is_any(name, {"aten::copy_", "aten::_local_scalar_dense", "aten::nonzero"});
-  });
   std::map<std::pair<Place, StringId>, WaitingCaller> by_place;
-  for (const HostSpan& span : find_spans(operators, waits)) {
+  for (const HostSpan& span : find_spans(operators, {trace, Tag::kMayWait})) {
     const SpanId op = analysis.locator.called_operator_at(span.thread, span.start);
     WaitingCaller& caller =
         by_place[{analysis.locator.place_at(span.thread, span.start), known(op) ? operators.name[op] : span.name}];
@@ -64,11 +60,9 @@ OperatorProfile profile_of(const OperatorTable& table) {
     if (one.on_device) continue;
     const auto [entry, is_new] = index.try_emplace(one.name, profile.rows.size());
     ProfileRow& sum = is_new ? profile.rows.emplace_back() : profile.rows[entry->second];
-    // Before 1.7, operators have no namespace.
-    const bool is_bare = is_any(one.name, {"copy_", "to", "item", "_local_scalar_dense", "clone", "contiguous", "bmm",
-                                           "einsum", "_softmax", "nonzero"});
-    sum.name = is_bare ? "aten::" + one.name : one.name;
-    sum.is_label = !starts_with_any(sum.name, {"aten::", "autograd::", "cuda", "hip", "ProfilerStep"});
+    sum.name = one.tags.has(Tag::kBareAten) ? "aten::" + one.name : one.name;
+    sum.is_label = !one.tags.has(Tag::kTorchsOwn);
+    sum.tags = one.tags;
     sum.calls += one.calls;
     for (const auto& [total, part] :
          {std::pair(&sum.own, one.self_cpu), {&sum.total, one.cpu_total}, {&sum.device_total, one.device_total}})
@@ -82,7 +76,8 @@ OperatorProfile profile_of(const Analysis& analysis) {
   const Trace& trace = analysis.trace;
   OperatorProfile profile{.host = trace.wall, .asynchronous_device = std::string(hidden_device(trace))};
   for (const OperatorTotal& op : analysis.operators)
-    profile.rows.push_back({std::string(trace.text(op.name)), op.calls, op.own, op.total});
+    profile.rows.push_back(
+        {std::string(trace.text(op.name)), op.calls, op.own, op.total, 0, false, trace.names[op.name].tags});
   look_for_device(profile);
   if (!profile.ran_on_cpu) profile.callers = waiting_callers(analysis);
   return profile;

@@ -14,6 +14,7 @@ struct ProfileRow {
   Nanos total = 0;  // Holds the rows that it calls, so two totals must never be added.
   Nanos device_total = 0;
   bool is_label = false;
+  Tags tags;
 };
 
 // The calls from one place that can hide a wait. Only a trace has these.

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 namespace hotstep::table {
 namespace {

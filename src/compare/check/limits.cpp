@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "compare/same_steps.h"
-#include "compare/saved.h"
+#include "compare/metrics.h"
+#include "import/json/scalars.h"
 #include "import/text/lines.h"
 
 namespace hotstep {
@@ -76,18 +76,18 @@ void add_baseline(Metrics now, Metrics before, const Limits& limits, CheckResult
 }
 
 // Empty when the input is whole enough for its limits.
-std::string gap_in(std::string_view report, std::string_view baseline, const Metrics& now, const Limits& limits) {
-  for (const Warning& warning : saved::warnings_in(report)) {
+std::string gap_in(const Summary& report, const Summary* baseline, const Metrics& now, const Limits& limits) {
+  for (const Warning& warning : report.warnings) {
     if (is_any(warning.code, {"cut-short", "run-failed", "recording-stopped", "compile-unfinished", "unreadable-record",
                               "log-start-lost", "unreadable-rank"}))
       return warning.code;
   }
-  const bool needs_kernels = !baseline.empty() || std::ranges::any_of(limits.most, [](const auto& limit) {
-    return starts_with_any(limit.first->name, {"step_", "busy_", "idle_", "kernels_"});
-  });
+  const bool needs_kernels = baseline != nullptr || std::ranges::any_of(limits.most, [](const auto& limit) {
+                               return starts_with_any(limit.first->name, {"step_", "busy_", "idle_", "kernels_"});
+                             });
   if (now.lost_kernels && needs_kernels) return "lost-kernels";
-  return std::max<std::size_t>(1, saved::ranks_in(report).size()) < saved::ranks_in(baseline).size() ? "missing-ranks"
-                                                                                                     : "";
+  const std::size_t ranks = std::max<std::size_t>(1, report.rank_numbers().size());
+  return baseline != nullptr && ranks < baseline->rank_numbers().size() ? "missing-ranks" : "";
 }
 
 }  // namespace
@@ -103,7 +103,7 @@ void Limits::set_tolerance(std::string_view value) {
   tolerance_pct = amount_of("the tolerance", MetricUnit::kPercent, value);
 }
 
-CheckResult check_limits(std::string_view report, std::string_view baseline, const Limits& limits) {
+CheckResult check_limits(const Summary& report, const Summary* baseline, const Limits& limits) {
   const Metrics now = metrics_in(report);
   CheckResult result;
   for (const auto& [metric, limit] : limits.most) {
@@ -111,7 +111,7 @@ CheckResult check_limits(std::string_view report, std::string_view baseline, con
     if (!value) throw Error(fmt::format("the input cannot show {}; that takes {}", metric->name, metric->needs));
     result.checks.push_back({metric, *value, limit});
   }
-  if (!baseline.empty()) add_baseline(now, metrics_in(baseline), limits, result);
+  if (baseline != nullptr) add_baseline(now, metrics_in(*baseline), limits, result);
   if (const std::string gap = gap_in(report, baseline, now, limits);
       !gap.empty() && std::ranges::all_of(result.checks, &Checked::passes))
     throw Error(fmt::format("the input is incomplete [{}], so it cannot show that the limits hold", gap));

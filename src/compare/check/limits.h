@@ -30,7 +30,7 @@ struct CheckResult {
   std::vector<std::string> remarks;  // On what the baseline has, and could not be compared.
 };
 
-// Each is a report's JSON; `baseline` may be empty. Throws Error for a limit that the input cannot show to hold.
-[[nodiscard]] CheckResult check_limits(std::string_view report, std::string_view baseline, const Limits& limits);
+// `baseline` may be null. Throws Error for a limit that the input cannot show to hold.
+[[nodiscard]] CheckResult check_limits(const Summary& report, const Summary* baseline, const Limits& limits);
 
 }  // namespace hotstep

@@ -7,16 +7,13 @@
 #include "base/error.h"
 #include "base/stats.h"
 #include "base/units.h"
-#include "compare/diff/finding_changes.h"
-#include "compare/finding_key.h"
-#include "compare/same_steps.h"
-#include "compare/saved.h"
+#include "compare/metrics.h"
+#include "compare/ranks/merge.h"
+#include "import/names/names.h"
 #include "report/profiler_note.h"
 
 namespace hotstep {
 namespace {
-
-using json::member;
 
 std::vector<MetricChange> compare_metrics(const Metrics& before, const Metrics& after) {
   std::vector<MetricChange> changes;
@@ -161,31 +158,28 @@ const Analysis* analysis_of(const ComparedRun& side) {
 }
 
 std::vector<Warning> warnings_under_name(const ComparedRun& side) {
-  std::vector<Warning> warnings = saved::warnings_in(side.report);
+  std::vector<Warning> warnings = side.summary.warnings;
   for (Warning& warning : warnings) warning.message = side.name + ": " + warning.message;
   return warnings;
 }
 
-std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after) {
+std::vector<Warning> warnings_on_pair(const Summary& before, const Summary& after) {
   std::vector<Warning> warnings;
-  const std::array traces{member(before, "trace"), member(after, "trace")};
-  if (!traces[0].starts_with('{') || !traces[1].starts_with('{')) return warnings;
-  std::string options;
-  for (const std::string_view option : {"stacks", "shapes", "memory"}) {
-    if (saved::at(traces[0], {"recorded", option}) != saved::at(traces[1], {"recorded", option}))
-      options += fmt::format("{}{}", options.empty() ? "" : ", ", option);
+  if (!before.trace || !after.trace) return warnings;
+  std::vector<std::string_view> options;
+  for (const auto& [option, has] : {std::pair("stacks", &TraceSummary::has_stacks),
+                                    {"shapes", &TraceSummary::has_shapes},
+                                    {"memory", &TraceSummary::has_memory}}) {
+    if (*before.trace.*has != *after.trace.*has) options.emplace_back(option);
   }
   if (!options.empty())
-    warnings.push_back(
-        {"different-options", fmt::format("only one of the two has {}, whose recording slows the host.", options)});
-  const auto device_of = [](std::string_view trace) {
-    const std::vector<std::string_view> devices = json::items(member(trace, "devices"));
-    return devices.empty() ? "no recorded device" : json::text_of(member(devices.front(), "name"));
-  };
-  if (device_of(traces[0]) != device_of(traces[1]) && !device_of(traces[0]).empty() && !device_of(traces[1]).empty())
-    warnings.push_back({"different-devices", fmt::format("the first ran on {}, and the second on {}.",
-                                                         device_of(traces[0]), device_of(traces[1]))});
-  const std::array ranks{saved::ranks_in(before), saved::ranks_in(after)};
+    warnings.push_back({"different-options", fmt::format("only one of the two has {}, whose recording slows the host.",
+                                                         fmt::join(options, ", "))});
+  const std::string first = before.trace->device.value_or("no recorded device");
+  const std::string second = after.trace->device.value_or("no recorded device");
+  if (first != second && !first.empty() && !second.empty())
+    warnings.push_back({"different-devices", fmt::format("the first ran on {}, and the second on {}.", first, second)});
+  const std::array ranks{before.rank_numbers(), after.rank_numbers()};
   if (ranks[0] != ranks[1] && !ranks[0].empty() && !ranks[1].empty() && ranks[0].size() + ranks[1].size() > 2)
     warnings.push_back({"different-ranks", fmt::format("the first has rank {}, and the second rank {}. Each figure is "
                                                        "the worst of its own ranks.",
@@ -194,17 +188,16 @@ std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view 
 }
 
 Diff make_diff(const ComparedRun& before, const ComparedRun& after) {
-  Metrics first = metrics_in(before.report);
-  Metrics second = metrics_in(after.report);
+  Metrics first = metrics_in(before.summary);
+  Metrics second = metrics_in(after.summary);
   const std::string on_steps = keep_same_steps(first, second);
   Diff diff{.metrics = compare_metrics(first, second)};
-  const auto has_compile = [](const ComparedRun& side) { return member(side.report, "compile").starts_with('{'); };
   if (std::ranges::none_of(diff.metrics, [](const MetricChange& one) { return one.before && one.after; }) &&
-      !(has_compile(before) && has_compile(after)))
+      !(before.summary.compile && after.summary.compile))
     throw Error("the two have no figure in common; compare two traces, two tables or two compile logs");
   diff.warnings = warnings_under_name(before);
   std::ranges::move(warnings_under_name(after), std::back_inserter(diff.warnings));
-  std::ranges::move(warnings_on_pair(before.report, after.report), std::back_inserter(diff.warnings));
+  std::ranges::move(warnings_on_pair(before.summary, after.summary), std::back_inserter(diff.warnings));
   if (!on_steps.empty()) diff.notes.push_back(capitalised(on_steps) + ".");
   find_parts(before, after, on_steps.empty(), diff);
   compare_findings(before, after, diff);

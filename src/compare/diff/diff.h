@@ -7,11 +7,11 @@
 
 namespace hotstep {
 
-// A saved report has no report.
+// One side of a diff or a check.
 struct ComparedRun {
   std::string name;
-  std::string report;  // JSON.
-  std::unique_ptr<Report> live;
+  Summary summary;
+  std::unique_ptr<Report> live;      // Null for a saved report. Only what needs a timeline or a table's rows reads it.
   std::vector<std::string> remarks;  // On what was left unread.
   bool left_out_runs = false;        // It is one of several traces that nothing ties together.
 };
@@ -39,10 +39,13 @@ struct Diff {
 
 [[nodiscard]] std::vector<Warning> warnings_under_name(const ComparedRun& side);
 // On two reports that were recorded with different options or devices.
-[[nodiscard]] std::vector<Warning> warnings_on_pair(std::string_view before, std::string_view after);
+[[nodiscard]] std::vector<Warning> warnings_on_pair(const Summary& before, const Summary& after);
 
 // Null for a saved report, and without a trace.
 [[nodiscard]] const Analysis* analysis_of(const ComparedRun& side);
+
+// Sorts the findings of both into the diff's fixed, added and remaining ones.
+void compare_findings(const ComparedRun& before, const ComparedRun& after, Diff& diff);
 
 // Throws Error when the two have nothing to compare.
 [[nodiscard]] Diff make_diff(const ComparedRun& before, const ComparedRun& after);

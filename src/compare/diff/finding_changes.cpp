@@ -1,69 +1,117 @@
-#include "compare/diff/finding_changes.h"
-
-#include <fmt/format.h>
-
-#include <set>
-
-#include "base/units.h"
-#include "compare/diff/absent_findings.h"
-#include "compare/finding_key.h"
-#include "compare/saved.h"
+// Pairs the findings of two runs. One that a run lacks is not always fixed.
+#include "compare/diff/diff.h"
 
 namespace hotstep {
 namespace {
 
-bool names_file(const ComparedRun& side, std::string_view path) {
-  return std::ranges::any_of(std::string_view("\"/\\"), [&](char lead) {
-    return contains(side.report, fmt::format("{}{}\"", lead, file_name(path)));
-  });
+// The run that the findings are about. Null for a saved report, and without a trace.
+const Analysis* judged_run_of(const ComparedRun& run) {
+  return analysis_of(run) != nullptr ? &run.live->main_run()->on_trace->baseline->analysis() : nullptr;
 }
 
-// Of the breaks of one kind in one function, those whose source line is in both runs are paired first.
-void put_shared_breaks_first(Findings& own, const Findings& others) {
-  std::ranges::stable_partition(own, [&](const Finding& one) {
-    return one.rule != "graph-break" || std::ranges::count(others, one.evidence, &Finding::evidence) > 0;
-  });
+bool persists(const Finding& finding, const ComparedRun& own, const ComparedRun& other) {
+  return finding.rule->persists != nullptr && judged_run_of(own) != nullptr && judged_run_of(other) != nullptr &&
+         finding.rule->persists(finding, {*judged_run_of(own), *judged_run_of(other), other.summary.findings});
+}
+
+bool has_a_rank_of(const Finding& finding, const Summary& own, const Summary& other) {
+  const std::vector<std::int64_t> there = other.rank_numbers();
+  const std::vector<std::int64_t> here = finding.ranks.empty() ? own.rank_numbers() : finding.ranks;
+  const bool compares_two_ranks = finding.ranks.empty() && there.size() == 1;
+  return compares_two_ranks || here.empty() || there.empty() || std::ranges::find_first_of(here, there) != here.end();
+}
+
+// The keys that `own` would still have with only the rows that the tables of `other` show. Absent when those are whole.
+std::optional<std::set<std::string>> keys_in_shared_rows(const ComparedRun& own, const ComparedRun& other) {
+  constexpr double kWholePct = 99.9;  // A table's figures are rounded.
+  const auto is_whole = [&](const TableSummary& table) { return table.covered_pct >= kWholePct; };
+  if (other.summary.trace || std::ranges::all_of(other.summary.tables, is_whole)) return std::nullopt;
+  std::set<std::string> keys;
+  if (!own.live || !other.live) return keys;
+  std::set<std::string_view> shown;
+  for (const OperatorTable& table : other.live->logs.tables) {
+    for (const TableRow& row : table.rows) shown.insert(row.name);
+  }
+  const auto add = [&](OperatorProfile profile) {
+    std::erase_if(profile.rows, [&](const ProfileRow& row) { return !shown.contains(row.name); });
+    for (const Finding& one : find_all(&Rule::find_in_profile, profile)) keys.insert(one.key(KeyDetail::kWithoutPlace));
+  };
+  if (const Analysis* const analysis = judged_run_of(own)) {
+    add(profile_of(*analysis));
+  } else {
+    for (const OperatorTable& table : own.live->logs.tables) add(profile_of(table));
+  }
+  return keys;
+}
+
+// Keys with no more detail than both runs have.
+class SharedKeys {
+ public:
+  SharedKeys(const Summary& before, const Summary& after) : before_(before), after_(after) {
+    const auto has_stacks = [](const Summary& run) {
+      return run.trace ? std::optional(run.trace->has_stacks) : std::nullopt;
+    };
+    have_places = has_stacks(before) == has_stacks(after);
+    for (const Summary* run : {&before, &after}) {
+      for (const Finding& one : run->findings) {
+        if (one.rule->is_per_line && !one.site) only_counted_.insert(one.rule);
+      }
+    }
+  }
+
+  [[nodiscard]] std::string of(const Finding& finding) const {
+    if (only_counted_.contains(finding.rule)) return std::string(finding.rule->id);
+    if (!have_places) return finding.key(KeyDetail::kWithoutPlace);
+    // A file that one run lacks may be a renamed copy.
+    const std::string_view file = finding.site ? file_name(finding.site->file) : "";
+    return finding.key(before_.source_files.contains(file) && after_.source_files.contains(file)
+                           ? KeyDetail::kWhole
+                           : KeyDetail::kWithoutFile);
+  }
+
+  bool have_places = false;
+
+ private:
+  const Summary& before_;
+  const Summary& after_;
+  std::set<const Rule*> only_counted_;  // An old log gives them no line, and words their causes in another way.
+};
+
+// Without information. Of the like findings of one function, those whose line is in both runs are to be paired first.
+std::vector<const Finding*> in_pairing_order(const Findings& own, const Findings& others) {
+  std::set<std::string_view> evidence;
+  for (const Finding& one : others) evidence.insert(one.evidence);
+  std::vector<const Finding*> order;
+  for (const Finding& one : own) {
+    if (one.severity != Severity::kInfo) order.push_back(&one);
+  }
+  std::ranges::stable_partition(
+      order, [&](const Finding* one) { return !one->rule->is_per_line || evidence.contains(one->evidence); });
+  return order;
 }
 
 }  // namespace
 
 void compare_findings(const ComparedRun& before, const ComparedRun& after, Diff& diff) {
-  const auto has_stacks = [](const ComparedRun& side) {
-    return saved::at(side.report, {"trace", "recorded", "stacks"});
-  };
-  const bool with_place = has_stacks(before) == has_stacks(after);
-  std::array<Findings, 2> findings{saved::findings_in(before.report), saved::findings_in(after.report)};
-  // An old log gives a break no line, and words its reason in another way.
-  const bool only_counts_breaks = std::ranges::any_of(findings, [](const Findings& own) {
-    return std::ranges::any_of(own, [](const Finding& one) { return one.rule == "graph-break" && !one.site; });
-  });
-  const auto key = [&](Finding finding) {
-    if (finding.rule == "graph-break" && only_counts_breaks) return std::string(finding.rule);
-    // A file that one run lacks may be a renamed copy.
-    if (finding.site && !(names_file(before, finding.site->file) && names_file(after, finding.site->file)))
-      finding.site->file.clear();
-    // Its reason is worded anew by each torch, and its fix names the kind.
-    return key_of(finding, with_place) + (is_any(finding.rule, {"graph-break", "recompile"}) ? finding.fix : "");
-  };
-  std::array<std::multiset<std::string>, 2> keys;
-  for (const std::size_t side : {0U, 1U}) {
-    std::erase_if(findings.at(side), [](const Finding& one) { return one.severity == Severity::kInfo; });
-    for (const Finding& one : findings.at(side)) keys.at(side).insert(key(one));
-  }
-  for (const std::size_t side : {0U, 1U}) put_shared_breaks_first(findings.at(side), findings.at(1 - side));
+  const SharedKeys keys(before.summary, after.summary);
   std::size_t unknown = 0;
-  for (const std::size_t side : {1U, 0U}) {
-    const ComparedRun& own = side == 0 ? before : after;
-    const ComparedRun& other = side == 0 ? after : before;
-    std::multiset<std::string>& others = keys.at(1 - side);
-    for (const Finding& one : findings.at(side)) {
+  for (const auto& [own, other] : {std::pair(&after, &before), {&before, &after}}) {
+    std::multiset<std::string> others;
+    for (const Finding* one : in_pairing_order(other->summary.findings, {})) others.insert(keys.of(*one));
+    const std::optional<std::set<std::string>> in_shared_rows = keys_in_shared_rows(*own, *other);
+    const auto could_have_shown = [&](const Finding& one) {
+      return other->summary.could_show(*one.rule) && has_a_rank_of(one, own->summary, other->summary) &&
+             (keys.have_places || !one.rule->needs_like_stacks) &&
+             (!in_shared_rows || in_shared_rows->contains(one.key(KeyDetail::kWithoutPlace)));
+    };
+    for (const Finding* one : in_pairing_order(own->summary.findings, other->summary.findings)) {
       // Without stacks, one finding stands for the sites of several.
-      if (with_place ? !others.extract(key(one)).empty() : others.contains(key(one))) {
-        if (side == 1) diff.remaining.push_back(one);
-      } else if (is_only_unreported(one, own, other)) {
-        diff.remaining.push_back(one);
-      } else if (could_have_shown(one, own, other) && (with_place || one.rule != "host-overhead")) {
-        (side == 0 ? diff.fixed : diff.added).push_back(one);
+      if (keys.have_places ? !others.extract(keys.of(*one)).empty() : others.contains(keys.of(*one))) {
+        if (own == &after) diff.remaining.push_back(*one);
+      } else if (persists(*one, *own, *other)) {
+        diff.remaining.push_back(*one);
+      } else if (could_have_shown(*one)) {
+        (own == &before ? diff.fixed : diff.added).push_back(*one);
       } else {
         ++unknown;
       }

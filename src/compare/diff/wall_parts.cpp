@@ -7,7 +7,7 @@
 #include "analysis/host/nesting.h"
 #include "base/text.h"
 #include "compare/diff/pair_tree.h"
-#include "compare/finding_key.h"
+#include "import/names/names.h"
 
 namespace hotstep {
 namespace {
@@ -94,10 +94,11 @@ class PartFinder {
   [[nodiscard]] Link link_for(const Trace& trace, const views::Nested& span) const {
     const NameInfo& name = trace.names[span.name];
     const std::string_view text = trace.text(span.name);
-    if (span.kind == views::SpanKind::kLabel) return {Level::kLabel, is_machinery_label(text) ? "" : steady_name(text)};
+    if (span.kind == views::SpanKind::kLabel)
+      return {Level::kLabel, name.tags.has(Tag::kMachinery) ? "" : steady_name(text)};
     if (name.kind == FrameKind::kModule) return {Level::kCode, std::string(name.function)};
     if (span.kind != views::SpanKind::kFrame)
-      return {text.starts_with("aten::") ? Level::kOperator : Level::kCode, steady_name(text)};
+      return {name.tags.has(Tag::kAten) ? Level::kOperator : Level::kCode, steady_name(text)};
     if (name.function.starts_with('<') && name.function != "<module>") return {Level::kCode, ""};
     // A file that one run lacks may be a renamed copy.
     const std::string_view file = file_name(name.file);

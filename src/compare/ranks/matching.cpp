@@ -1,4 +1,4 @@
-#include "compare/ranks/matching.h"
+#include "compare/ranks/merge.h"
 
 #include <fmt/format.h>
 
@@ -10,9 +10,6 @@ namespace hotstep {
 namespace {
 
 using Sequence = std::vector<const Collective*>;
-
-// NCCL has one kernel for both directions, and for all-to-all, which every rank of its group runs.
-bool is_point_to_point(const Collective& one) { return starts_with_any(one.name, {"gloo:send", "gloo:recv"}); }
 
 // A collective ends at about the same moment on every rank.
 bool end_together(const Collective& a, const Collective& b, Nanos offset) {
@@ -53,7 +50,7 @@ class Matcher {
     std::map<std::pair<std::string, std::string>, std::map<std::size_t, Sequence>> kinds;
     for (std::size_t rank = 0; rank < all_.ranks.size(); ++rank) {
       for (const Collective& one : all_.ranks[rank].collectives) {
-        if (is_point_to_point(one)) {
+        if (one.is_point_to_point) {
           note_point_to_point(one, rank);
         } else {
           kinds[{one.group, one.name}][rank].push_back(&one);
@@ -123,7 +120,7 @@ class Matcher {
     for (std::size_t step = 0; step < steps; ++step) {
       std::map<std::size_t, Nanos> slack = waiting_by_step_[step];
       for (std::size_t rank = 0; seen_ == 0 && rank < all_.ranks.size(); ++rank)
-        slack.try_emplace(rank, has_point_to_point_ ? 0 : -all_.ranks[rank].steps[step]);
+        slack.try_emplace(rank, has_point_to_point_ ? 0 : -all_.ranks[rank].steps[step].wall);
       if (slack.size() < 2) continue;
       const auto [rank, least] = *std::ranges::min_element(slack, {}, [](const auto& one) { return one.second; });
       std::vector<Nanos> others;

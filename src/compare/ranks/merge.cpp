@@ -4,42 +4,9 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "compare/finding_key.h"
-#include "compare/ranks/matching.h"
-#include "compare/saved.h"
 
 namespace hotstep {
 namespace {
-
-using json::member;
-using json::text_of;
-
-Rank read_summary(std::string_view summary) {
-  const std::string_view trace = member(summary, "trace");
-  Rank rank{.path = text_of(member(summary, "path")),
-            .rank = json::to_integer(member(trace, "rank")),
-            .world_size = json::to_integer(member(summary, "world_size")),
-            .trace = std::string(trace),
-            .verdict = text_of(saved::at(trace, {"verdict", "kind"})),
-            .epoch = json::to_integer(member(summary, "epoch_ns")).value_or(0),
-            .wall = saved::time_at(trace, {"wall_us"}).value_or(0),
-            .busy = saved::time_at(trace, {"device", "busy_us"}),
-            .exposed_communication = saved::time_at(summary, {"exposed_us"}),
-            .findings = saved::findings_in(summary),
-            .warnings = saved::warnings_in(summary)};
-  for (const std::string_view text : json::items(member(summary, "matched_phases")))
-    rank.matched_phases.push_back(text_of(text));
-  for (const std::string_view step : json::items(member(trace, "steps")))
-    rank.steps.push_back(saved::time_at(step, {"wall_us"}).value_or(0));
-  for (const std::string_view one : json::items(member(summary, "collectives"))) {
-    const Nanos start = rank.epoch + saved::time_at(one, {"start_us"}).value_or(0);
-    rank.collectives.push_back({{start, start + saved::time_at(one, {"duration_us"}).value_or(0)},
-                                text_of(member(one, "group")),
-                                text_of(member(one, "name")),
-                                json::to_integer(member(one, "step"))});
-  }
-  return rank;
-}
 
 // Of several cycles, it takes the latest that every rank reached.
 void choose_traces(std::vector<Rank> read, Ranks& all) {
@@ -75,7 +42,7 @@ void note_gaps(Ranks& all) {
                                                        *late->rank, format_time(apart), *early->rank)});
   std::map<std::string, std::pair<Warning, std::vector<std::int64_t>>> by_code;
   for (const Rank& one : all.ranks) {
-    for (const Warning& warning : one.warnings) {
+    for (const Warning& warning : one.summary.warnings) {
       auto& [worst, ranks] = by_code.try_emplace(warning.code, warning, 0).first->second;
       if (warning.count > worst.count) worst = warning;
       ranks.push_back(*one.rank);
@@ -92,8 +59,8 @@ void merge_findings(Ranks& all) {
   std::map<std::pair<std::string, std::optional<SourceLine>>, std::size_t> index;
   const auto worth = [](const Finding& one) { return std::pair(one.worth().value_or(0), one.observed); };
   for (const Rank& rank : all.ranks) {
-    for (Finding finding : rank.findings) {
-      const auto [entry, is_new] = index.try_emplace({key_of(finding, true), finding.site}, all.findings.size());
+    for (Finding finding : rank.summary.findings) {
+      const auto [entry, is_new] = index.try_emplace({finding.key(), finding.site}, all.findings.size());
       Finding& merged = is_new ? all.findings.emplace_back(finding) : all.findings[entry->second];
       std::vector<std::int64_t> ranks = merged.ranks;
       std::erase(ranks, *rank.rank);
@@ -154,18 +121,13 @@ std::optional<Warning> missing_ranks(const std::vector<std::int64_t>& present, s
                  false, missing.size()};
 }
 
-Ranks merge_ranks(std::vector<std::string> summaries) {
+Ranks merge_ranks(std::vector<Rank> read) {
   Ranks all;
-  std::vector<Rank> read;
-  for (std::string& held : summaries) {
-    const std::string summary = std::move(held);  // Freed as it is read.
-    if (const std::string error = text_of(member(summary, "error")); error.empty()) {
-      read.push_back(read_summary(summary));
-    } else {
-      all.warnings.push_back(
-          {"unreadable-rank", fmt::format("{} is left out: {}.", file_name(text_of(member(summary, "path"))), error)});
-    }
+  for (const Rank& one : read) {
+    if (!one.error.empty())
+      all.warnings.push_back({"unreadable-rank", fmt::format("{} is left out: {}.", file_name(one.path), one.error)});
   }
+  std::erase_if(read, [](const Rank& one) { return !one.error.empty(); });
   choose_traces(std::move(read), all);
   if (all.ranks.size() < 2) return all;
   note_gaps(all);

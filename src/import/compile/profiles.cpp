@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/compile/readers.h"
@@ -194,7 +195,7 @@ bool is_cprofile(std::string_view head) {
   return head.size() > 3 && (head[0] & 0x7F) == '{' && (head[1] & 0x7F) == ')' && head[2] == 3;
 }
 
-void read_cprofile(std::string_view bytes, CompileLog& log, std::vector<Warning>& warnings) {
+bool read_cprofile(std::string bytes, Logs& logs) {  // NOLINT(performance-unnecessary-value-param): as Format has it.
   std::vector<TimedCode> rows;
   double total = 0;
   const auto sound = [](const auto& value) { return value.number >= 0 && value.number < 1e15 ? value.number : 0; };
@@ -207,9 +208,11 @@ void read_cprofile(std::string_view bytes, CompileLog& log, std::vector<Warning>
     row.total = sound(figures[3]);
     total += *row.self;
   });
-  if (!whole) warnings.push_back(cut_profile(rows.size()));
+  if (!whole) logs.warnings.push_back(cut_profile(rows.size()));
   const std::string corruption = impossible_rows(rows);
-  offer_profile(std::move(rows), whole ? Seconds(total) : std::nullopt, corruption, log, warnings);
+  offer_profile(std::move(rows), whole ? Seconds(total) : std::nullopt, corruption, logs.compile, logs.warnings);
+  if (logs.compile.functions.empty()) throw Error("it is a cProfile file, but cut short before its first function");
+  return true;
 }
 
 bool read_pstats_text(const text::Lines& lines, CompileLog& log, std::vector<Warning>& warnings) {

@@ -1,9 +1,8 @@
 // One reader for each format. Each adds what it finds, and passes over the rest.
 #pragma once
 
+#include "import/formats.h"
 #include "import/text/writers.h"
-#include "model/compile_log.h"
-#include "model/warning.h"
 
 namespace hotstep::compile {
 
@@ -18,6 +17,6 @@ bool read_pstats_text(const text::Lines& lines, CompileLog& log, std::vector<War
 bool read_bytecode_list(const text::Lines& lines, CompileLog& log);
 
 [[nodiscard]] bool is_cprofile(std::string_view head);
-void read_cprofile(std::string_view bytes, CompileLog& log, std::vector<Warning>& warnings);
+bool read_cprofile(std::string bytes, Logs& logs);
 
 }  // namespace hotstep::compile

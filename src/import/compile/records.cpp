@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "import/compile/log_line.h"
-#include "import/json/walk.h"
 
 namespace hotstep::compile {
 namespace {
@@ -22,14 +21,12 @@ bool is_needed(std::string_view object) {
          contains(kind, "compilation_metrics");
 }
 
-void read_fields(std::string_view object, Record& record) {
-  json::for_each_item(object, [&](std::string_view key, std::string_view value) {
-    if (record.kind.empty()) std::tie(record.kind, record.body) = std::pair(key, value);
-    if (key == "rank") record.rank = text::count_in(value);
-    if (value == "null" || !is_any(key, {"compiled_autograd_id", "frame_id", "frame_compile_id"})) return;
-    if (!record.id.empty()) record.id += '/';
-    record.id += fmt::format("{}{}", key.starts_with("compiled") ? "!" : "", value);
-  });
+void read_ids(const json::Value& object, Record& record) {
+  record.rank = text::count_in(object["rank"].raw);
+  for (const auto& [key, value, items] : object.items) {
+    if (value == "null" || !is_any(key, {"compiled_autograd_id", "frame_id", "frame_compile_id"})) continue;
+    record.id += fmt::format("{}{}{}", record.id.empty() ? "" : "/", key.starts_with("compiled") ? "!" : "", value);
+  }
 }
 
 }  // namespace
@@ -63,11 +60,17 @@ std::uint64_t for_each_record(text::Lines& lines, const std::function<void(Recor
       while (at + 1 < lines.size() && is_payload(lines[at + 1])) ++at;
     }
     const bool lacks_payload = at == first && object.starts_with("{\"chromium_event\"");
-    if (!object.ends_with('}') || lacks_payload || (is_needed(object) && !json::scan_value(object, 0).sound())) {
+    const json::Document fields(is_needed(object) ? object : R"({"":0})");
+    if (!object.ends_with('}') || lacks_payload || fields.items.empty()) {
       ++damaged;
     } else {
-      Record record{.payload = std::span(lines).subspan(first + 1, at - first), .time = *line->time, .pid = line->pid};
-      if (is_needed(object)) read_fields(object, record);
+      Record record{fields.items.front().key,
+                    fields.items.front(),
+                    {},
+                    std::span(lines).subspan(first + 1, at - first),
+                    *line->time,
+                    line->pid};
+      read_ids(fields, record);
       visit(record);
     }
     std::ranges::fill(std::span(lines).subspan(first, at + 1 - first), std::string_view{});

@@ -4,13 +4,14 @@
 #include <functional>
 #include <span>
 
+#include "import/json/document.h"
 #include "import/text/lines.h"
 
 namespace hotstep::compile {
 
 struct Record {
   std::string_view kind;
-  std::string_view body;  // The kind's value.
+  const json::Value& body;  // The kind's value.
   std::string id;
   std::span<const std::string_view> payload;
   double time = 0;

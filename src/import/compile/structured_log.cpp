@@ -10,19 +10,15 @@
 #include "import/compile/messages.h"
 #include "import/compile/readers.h"
 #include "import/compile/records.h"
-#include "import/json/walk.h"
 
 namespace hotstep::compile {
 namespace {
 
-using json::member;
-using json::text_of;
-
-// Seconds, from microseconds where the record has them. Anything over a year is no time.
-Seconds time_in(std::string_view object, std::string_view micros, std::string_view seconds = {}) {
-  Seconds time = json::to_number(member(object, micros));
-  time = time ? *time / 1e6 : json::to_number(member(object, seconds));
-  return time >= 0 && time < 3e7 ? time : std::nullopt;
+// Seconds, from microseconds where the record has them.
+Seconds time_in(const json::Value& object, std::string_view micros, std::string_view seconds = {}) {
+  Seconds time = object[micros].number();
+  time = time ? *time / 1e6 : object[seconds].number();
+  return time >= 0 && time < kLongestCompileSeconds ? time : std::nullopt;
 }
 
 void add(Seconds& sum, double more) { sum = sum.value_or(0) + more; }
@@ -45,9 +41,8 @@ class ProcessReader {
   void take(Record& record) {
     last_time_ = record.time;
     const std::string_view kind = record.kind;
-    const std::string event = kind == "chromium_event" ? record.payload_text() : "";
-    const bool begins =
-        kind == "dynamo_start" || (member(event, "name") == "\"dynamo\"" && member(event, "ph") == "\"B\"");
+    const json::Document event(kind == "chromium_event" ? record.payload_text() : "");
+    const bool begins = kind == "dynamo_start" || (event["name"].text() == "dynamo" && event["ph"].text() == "B");
     // torch._dynamo.reset() starts the ids anew.
     if (begins && finished_.contains(record.id)) {
       finished_.clear();
@@ -58,18 +53,18 @@ class ProcessReader {
     if (begins && !pending_[record.id].began) pending_[record.id].began = record.time;
 
     if (kind == "str") {
-      if (const std::vector<std::string_view> pair = json::items(record.body); pair.size() == 2)
-        strings_[std::string(pair[1])] = text_of(pair[0]);
+      if (const std::vector<json::Value>& pair = record.body.items; pair.size() == 2)
+        strings_[std::string(pair[1].raw)] = pair[0].text();
     } else if (kind == "dynamo_start") {
       start(record);
     } else if (kind == "describe_tensor") {
-      dimensions_ = member(record.body, "ndim");
+      dimensions_ = record.body["ndim"].raw;
     } else if (kind == "describe_source") {
-      pending_[record.id].blocks.add(text_of(member(record.body, "source")), std::exchange(dimensions_, {}));
+      pending_[record.id].blocks.add(record.body["source"].text(), std::exchange(dimensions_, {}));
     } else if (kind == "chromium_event") {
       take_event(record, event);
     } else if (kind == "artifact") {
-      take_artifact(record, text_of(member(record.body, "name")));
+      take_artifact(record, record.body["name"].text());
     } else if (contains(kind, "compilation_metrics")) {
       take_metrics(record);
     }
@@ -117,25 +112,24 @@ class ProcessReader {
   void start(const Record& record) {
     Pending& pending = pending_[record.id];
     pending.is_started = true;
-    const std::vector<std::string_view> stack = json::items(member(record.body, "stack"));
-    const auto file = stack.empty() ? strings_.end() : strings_.find(std::string(member(stack.back(), "filename")));
+    const std::vector<json::Value>& stack = record.body["stack"].items;
+    const auto file = stack.empty() ? strings_.end() : strings_.find(std::string(stack.back()["filename"].raw));
     if (file == strings_.end()) return;
-    pending.compile.site = {file->second,
-                            static_cast<std::uint32_t>(json::to_integer(member(stack.back(), "line")).value_or(0)),
-                            plain_function(text_of(member(stack.back(), "name"))), false};
+    pending.compile.site = {file->second, static_cast<std::uint32_t>(stack.back()["line"].integer().value_or(0)),
+                            plain_function(stack.back()["name"].text()), false};
   }
 
-  void take_event(const Record& record, std::string_view event) {
-    const std::string name = text_of(member(event, "name"));
+  void take_event(const Record& record, const json::Value& event) {
+    const std::string name = event["name"].text();
     const bool autotunes = name.ends_with("_template_autotuning") || name.ends_with("_template_precompiling");
-    const std::optional<double> now = json::to_number(member(event, "ts"));
+    const std::optional<double> now = event["ts"].number();
     if (!now) return;
     Pending& pending = pending_[record.id];
-    if (member(event, "ph") == "\"B\"") pending.open_spans[name] = *now;
+    if (event["ph"].text() == "B") pending.open_spans[name] = *now;
     const auto began =
-        member(event, "ph") == "\"E\"" ? pending.open_spans.extract(name) : decltype(pending.open_spans)::node_type{};
+        event["ph"].text() == "E" ? pending.open_spans.extract(name) : decltype(pending.open_spans)::node_type{};
     if (!began) return;
-    const double seconds = std::clamp((*now - began.mapped()) / 1e6, 0.0, 3e7);
+    const double seconds = std::clamp((*now - began.mapped()) / 1e6, 0.0, kLongestCompileSeconds);
     CompileTimes& times = pending.compile.times;
     if (name == "bytecode_tracing") add(times.tracing, seconds);
     if (name == "build_guards") add(times.guards, seconds);
@@ -145,15 +139,13 @@ class ProcessReader {
     add(times.autotuning_in_codegen, pending.open_spans.contains("code_gen") ? seconds : 0);
     const std::string op(text::before(name, "_template_"));
     pending.precompiling[op] += seconds;
-    if (name.ends_with("_autotuning"))
-      add_autotuning(op, member(event, "args"), std::exchange(pending.precompiling[op], 0));
+    if (name.ends_with("_autotuning")) add_autotuning(op, event["args"], std::exchange(pending.precompiling[op], 0));
   }
 
-  void add_autotuning(const std::string& op, std::string_view args, double seconds) {
-    const std::string stats = text_of(member(args, "autotune_choices_stats"));
-    AutotuneTable& table = process_.autotuning.emplace_back(AutotuneTable{op, text_of(member(args, "autotune_shape")),
-                                                                          text_of(member(stats, "best_kernel")),
-                                                                          json::to_number(member(stats, "best_time"))});
+  void add_autotuning(const std::string& op, const json::Value& args, double seconds) {
+    const json::Document stats(args["autotune_choices_stats"].text());
+    AutotuneTable& table = process_.autotuning.emplace_back(
+        AutotuneTable{op, args["autotune_shape"].text(), stats["best_kernel"].text(), stats["best_time"].number()});
     table.seconds = seconds;
     if (!table.best.empty() && is_library_choice(table.best))
       std::tie(table.library, table.library_ms) = std::pair(table.best, table.best_ms);
@@ -161,20 +153,18 @@ class ProcessReader {
 
   void take_artifact(const Record& record, std::string_view name) {
     const bool is_read = name == "recompile_reasons" || (contains(name, "_cache_") && !name.ends_with("_miss"));
-    const std::string payload = is_read ? record.payload_text() : "";
+    const std::string text = is_read ? record.payload_text() : "";
+    const json::Document payload(text);
     if (name == "dynamo_graph_break_reason")
       add_graph_break(read_graph_break(record.payload_lines()), record.id, process_.breaks);
     if (name == "recompile_reasons") {
       // 2.14 writes a single reason as bare text.
-      const bool is_list = payload.starts_with('[') && json::scan_value(payload, 0).sound();
-      std::vector<std::string>& guards = pending_[record.id].guards;
-      if (!is_list) add_guard(payload, guards);
-      for (const std::string_view reason : is_list ? json::items(payload) : text::Lines{})
-        add_guard(text_of(reason), guards);
+      for (const std::string& reason : payload.is_array() ? payload.texts() : std::vector{text})
+        add_guard(reason, pending_[record.id].guards);
     }
     if (!starts_with_any(name, {"fx_graph_cache_", "aotautograd_cache_"})) return;
-    const std::string state = name.ends_with("_hash") ? text_of(member(payload, "cache_state"))
-                                                      : std::string(name.substr(name.rfind('_') + 1));
+    const std::string state =
+        name.ends_with("_hash") ? payload["cache_state"].text() : std::string(name.substr(name.rfind('_') + 1));
     if (!is_any(state, {"hit", "miss", "bypass"})) return;
     std::optional<CacheUse>& cache = name.starts_with("fx") ? process_.graph_cache : process_.autograd_cache;
     CacheUse& use = cache ? *cache : cache.emplace();
@@ -182,40 +172,32 @@ class ProcessReader {
     use.misses += state == "miss" ? 1 : 0;
     use.bypasses += state == "bypass" ? 1 : 0;
     if (state == "bypass" && process_.bypass_reason.empty())
-      process_.bypass_reason = text_of(member(payload, "cache_bypass_reason"));
+      process_.bypass_reason = payload["cache_bypass_reason"].text();
   }
 
   void take_metrics(const Record& record) {
-    // Most of its text is settings, which each look-up would scan again.
-    std::string metrics = "{";
-    json::for_each_item(record.body, [&](std::string_view key, std::string_view value) {
-      if (value != "null" && !contains_any(key, {"config", "stack_trace", "shapes"}))
-        metrics += fmt::format("\"{}\":{},", key, value);
-    });
-    metrics.back() = '}';
+    const json::Value& metrics = record.body;
     Pending& pending = pending_[record.id];
     Compile& compile = pending.compile;
     compile.finished = true;
     if (record.kind.starts_with("bwd_")) compile.kind = CompileKind::kBackward;
     if (record.kind.ends_with("_runtime")) compile.kind = CompileKind::kFirstRun;
     read_times(metrics, compile);
-    if (const std::string file = text_of(member(metrics, "co_filename")); !file.empty())
-      compile.site = {file, static_cast<std::uint32_t>(json::to_integer(member(metrics, "co_firstlineno")).value_or(0)),
-                      plain_function(text_of(member(metrics, "co_name"))), false};
-    compile.graph_ops = text::count_in(member(metrics, "graph_op_count"));
-    const std::string failure = text_of(member(metrics, "fail_reason"));
+    if (const std::string file = metrics["co_filename"].text(); !file.empty())
+      compile.site = {file, static_cast<std::uint32_t>(metrics["co_firstlineno"].integer().value_or(0)),
+                      plain_function(metrics["co_name"].text()), false};
+    compile.graph_ops = text::count_in(metrics["graph_op_count"].raw);
+    const std::string failure = metrics["fail_reason"].text();
     compile.failure = headline_of(failure);
-    if (const auto line = text::count_in(member(metrics, "fail_user_frame_lineno"))) {
-      compile.failed_at = {text_of(member(metrics, "fail_user_frame_filename")), static_cast<std::uint32_t>(*line)};
+    if (const auto line = text::count_in(metrics["fail_user_frame_lineno"].raw)) {
+      compile.failed_at = {metrics["fail_user_frame_filename"].text(), static_cast<std::uint32_t>(*line)};
     }
-    if (pending.guards.empty()) add_guard(text_of(member(metrics, "recompile_reason")), pending.guards);
-    if (const std::string reason = skipped_graph_reason(text_of(member(metrics, "cudagraph_skip_reason")));
-        !reason.empty())
+    if (pending.guards.empty()) add_guard(metrics["recompile_reason"].text(), pending.guards);
+    if (const std::string reason = skipped_graph_reason(metrics["cudagraph_skip_reason"].text()); !reason.empty())
       ++process_.skipped_graphs[reason];
-    for (const std::string_view reason : json::items(member(metrics, "restart_reasons")))
-      add_graph_break(
-          {.reason = std::string(text::before(text::before(text_of(reason), "\n"), " For more information"))},
-          record.id, unplaced_breaks_);
+    for (const json::Value& reason : metrics["restart_reasons"].items)
+      add_graph_break({.reason = std::string(text::before(text::before(reason.text(), "\n"), " For more information"))},
+                      record.id, unplaced_breaks_);
 
     close(record.id, pending);
     pending_.erase(record.id);
@@ -226,7 +208,7 @@ class ProcessReader {
     }
   }
 
-  static void read_times(std::string_view metrics, Compile& compile) {
+  static void read_times(const json::Value& metrics, Compile& compile) {
     CompileTimes& times = compile.times;
     times.backend = time_in(metrics, "aot_autograd_cumulative_compile_time_us", "backend_compile_time_s");
     times.inductor = time_in(metrics, "inductor_cumulative_compile_time_us", "inductor_compile_time_s");
@@ -259,7 +241,7 @@ class ProcessReader {
   std::vector<GraphBreak> unplaced_breaks_;
   std::set<std::string> finished_;  // Since the last reset.
   std::size_t resets_ = 0;
-  std::string_view dimensions_;  // Of the tensor that was described last.
+  std::string dimensions_;  // Of the tensor that was described last.
   double last_time_ = 0;
 };
 

@@ -23,9 +23,4 @@ namespace hotstep::json {
 // The text of a string whose escapes are valid. A lone surrogate becomes U+FFFD.
 [[nodiscard]] std::string unescape(std::string_view content);
 
-// Empty for a token that is no string.
-[[nodiscard]] inline std::string text_of(std::string_view token) {
-  return token.starts_with('"') ? unescape(unquote(token)) : "";
-}
-
 }  // namespace hotstep::json

@@ -1,4 +1,4 @@
-// Cuts a stream into runs of whole events, as far as their look can tell.
+// Cuts a stream into chunks of whole events, as far as their look can tell.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace hotstep::kineto {
 
-struct Run {
+struct Chunk {
   std::vector<char> buffer;  // One spare byte, the text, then padding: room to make a JSON array in place.
   std::size_t size = 0;
   std::uint64_t offset = 0;      // Of the text, in the decompressed input.
@@ -27,8 +27,8 @@ class ChunkCutter {
   ChunkCutter(Source& source, std::string start, std::uint64_t offset, std::size_t chunk_bytes)
       : source_(source), start_(std::move(start)), offset_(offset), chunk_bytes_(chunk_bytes) {}
 
-  // False once the last run has been handed out.
-  bool next(Run& run);
+  // False once the last chunk has been handed out.
+  bool next(Chunk& chunk);
 
  private:
   Source& source_;

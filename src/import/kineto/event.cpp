@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "import/json/scalars.h"
 #include "import/kineto/padded_numbers.h"
-#include "import/names/calls.h"
+#include "import/names/names.h"
 
 namespace hotstep::kineto {
 namespace {
@@ -140,10 +140,10 @@ void RowWriter::add_operator(const EventFields& event, const SpanRow& span) {
   const std::string_view stack = unquote(event[Field::kCallStack]);
   const bool needs_values =
       event.has(Field::kValues) && contains_any(event[Field::kName], {"convolution", "attention"});
-  const OperatorDetail inputs{list(Field::kDims), list(Field::kTypes),
-                              stack.empty() ? kNone<StringId> : batch_.strings.intern(stack),
+  const RecordedInputs inputs{list(Field::kDims), list(Field::kTypes),
                               needs_values ? list(Field::kValues) : kNone<StringId>};
-  batch_.operators.push_back({span, inputs, integer_or(event, Field::kExternalId, 0)});
+  batch_.operators.push_back({span, inputs, stack.empty() ? kNone<StringId> : batch_.strings.intern(stack),
+                              integer_or(event, Field::kExternalId, 0)});
 }
 
 void RowWriter::add_overlay(const EventFields& event, const SpanRow& span, LoggedKind kind, bool hides) {

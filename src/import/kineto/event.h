@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "import/timeline/rows.h"
+#include "import/kineto/batch.h"
 
 namespace hotstep::kineto {
 
@@ -63,6 +63,27 @@ class EventFields {
   std::array<std::string_view, static_cast<std::size_t>(Field::kUnused) + 1> tokens_;
   std::uint32_t present_ = 0;
 };
+
+enum class Category : std::uint8_t {
+  kFrame,
+  kOperator,
+  kAnnotation,
+  kCall,
+  kKernel,
+  kCopy,
+  kMemset,
+  kMtiaWork,
+  kGaudiOp,  // A host call or device work, depending on its process.
+  kSyncOverlay,
+  kWindow,
+  kQueueFull,
+  kOverhead,
+  kDeviceAnnotation,
+  kMtiaMarker,
+  kOverlay,
+  kOther,
+};
+[[nodiscard]] Category categorize(std::string_view category, std::string_view name, std::string_view pid);
 
 class RowWriter {
  public:

@@ -168,7 +168,7 @@ bool FastReader::read(std::string_view array, const LocateEntry& locate, Batch& 
     batch.events += static_cast<std::uint64_t>(fault != Fault::kUnreadableEvent);
     ++index;
   }
-  // Anything left means that the list closed early, so the run was cut in the wrong place.
+  // Anything left means that the list closed early, so the chunk was cut in the wrong place.
   return document.current_location().error() == simdjson::OUT_OF_BOUNDS;
 }
 

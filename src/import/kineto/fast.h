@@ -1,11 +1,11 @@
-// The fast path: simdjson reads a run of whole events, or refuses it.
+// The fast path: simdjson reads a chunk of whole events, or refuses it.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string_view>
 
-#include "import/timeline/rows.h"
+#include "import/kineto/batch.h"
 
 namespace hotstep::kineto {
 

@@ -2,15 +2,13 @@
 
 #include <cmath>
 
+#include "import/json/document.h"
 #include "import/json/mend.h"
-#include "import/json/walk.h"
+#include "import/json/scan.h"
 #include "import/kineto/boundaries.h"
 
 namespace hotstep::kineto {
 namespace {
-
-using json::for_each_item;
-using json::member;
 
 bool is_sound_trailer(std::string_view text) {
   const std::string root = R"({"":0)" + std::string(trim(text));
@@ -18,16 +16,14 @@ bool is_sound_trailer(std::string_view text) {
   return scanned.sound() && scanned.end == root.size();
 }
 
-std::optional<Scheduling> read_scheduling(std::string_view object) {
-  const auto time = [&](std::string_view key) {
-    return from_seconds(json::to_number(member(object, key)).value_or(NAN));
-  };
-  const std::optional<std::int64_t> switches = json::to_integer(member(object, "involuntary_switches"));
+std::optional<Scheduling> read_scheduling(const json::Value& object) {
+  const auto time = [&](std::string_view key) { return from_seconds(object[key].number().value_or(NAN)); };
+  const std::optional<std::int64_t> switches = object["involuntary_switches"].integer();
   if (!(time("wall_s") > 0 && time("cpu_s") >= 0 && time("waiting_s") >= 0 && switches >= 0)) return std::nullopt;
   return Scheduling{*time("wall_s"), *time("cpu_s"), *time("waiting_s"), *switches};
 }
 
-void read_members(std::string_view members, std::uint64_t offset, Metadata& metadata, FaultLog& faults) {
+void read_members(std::string_view members, std::uint64_t offset, TopLevelKeys& metadata, FaultLog& faults) {
   std::string object = "{" + std::string(members) + "}";
   if (const json::Scanned scanned = json::scan_value(object, 0); !scanned.sound() || scanned.end < object.size()) {
     faults.note_at_byte(Fault::kBrokenMetadata, offset + scanned.end - 1);
@@ -36,26 +32,27 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
     json::mend_object(object, offset, json::any_key, mended, details);
     object = std::move(mended);
   }
-  for_each_item(object, [&](std::string_view key, std::string_view value) {
+  const json::Document document(object);
+  for (const json::Value& value : document.items) {
+    const std::string_view key = value.key;
     if (key == "deviceProperties") {
-      for_each_item(value, [&](std::string_view, std::string_view device) {
-        const std::string_view name = member(device, "name");
-        if (!name.starts_with('"')) return;
-        metadata.device_names[std::string(json::unquote(member(device, "id")))] = json::unescape(json::unquote(name));
-      });
+      for (const json::Value& device : value.items) {
+        if (device["name"].raw.starts_with('"'))
+          metadata.device_names[std::string(json::unquote(device["id"].raw))] = device["name"].text();
+      }
     } else if (key == "distributedInfo") {
-      metadata.rank = json::to_integer(member(value, "rank"));
-      metadata.world_size = json::to_integer(member(value, "world_size"));
+      metadata.rank = value["rank"].integer();
+      metadata.world_size = value["world_size"].integer();
     } else if (is_any(key, {"roctracer_version", "hip_runtime_version", "rocprofiler-sdk_version"})) {
       metadata.vendor = Vendor::kRocm;
     } else if (key == "hotstep") {
-      if (const auto steps = json::to_integer(member(value, "whole_steps")))
+      if (const auto steps = value["whole_steps"].integer())
         metadata.whole_profiler_steps = static_cast<std::size_t>(*steps);
-      metadata.scheduling = read_scheduling(member(value, "scheduling"));
+      metadata.scheduling = read_scheduling(value["scheduling"]);
     } else if (key == "baseTimeNanoseconds") {
-      metadata.base_time = std::clamp<Nanos>(json::to_integer(value).value_or(0), 0, kForever);
+      metadata.base_time = std::clamp<Nanos>(value.integer().value_or(0), 0, kForever);
     } else if (key == "profile_memory") {
-      metadata.profiled_memory = value == "1";
+      metadata.profiled_memory = value.raw == "1";
     } else if (key == "host_name") {
       metadata.has_host_name = true;
     } else if (key == "trace_id") {
@@ -63,12 +60,12 @@ void read_members(std::string_view members, std::uint64_t offset, Metadata& meta
     } else if (key == "xpupti_version") {
       metadata.vendor = Vendor::kXpu;
     }
-  });
+  }
 }
 
 }  // namespace
 
-void Metadata::read_header(std::string_view text, FaultLog& faults) {
+void TopLevelKeys::read_header(std::string_view text, FaultLog& faults) {
   const std::size_t brace = text.find('{');
   if (brace == kNotFound || !trim(text.substr(0, brace)).empty()) faults.note_at_byte(Fault::kBrokenMetadata, 0);
   if (brace == kNotFound) return;
@@ -78,7 +75,7 @@ void Metadata::read_header(std::string_view text, FaultLog& faults) {
   base_time_comes_first = base_time > 0;
 }
 
-void Metadata::read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults) {
+void TopLevelKeys::read_trailer(std::string_view text, std::uint64_t offset, bool in_object, FaultLog& faults) {
   const std::size_t second = text.find("\"traceEvents\"");
   if (second != kNotFound && find_event_list(text.substr(second)) && !is_sound_trailer(text)) {
     faults.note_at_byte(Fault::kSecondTrace, offset + second);

@@ -1,8 +1,8 @@
 // Threads take turns at reading and cutting, parse side by side, and take turns again to hand in their rows.
 //
-// A run is parsed on the guess that it starts between two events. The first run does; and if a run that does parses
-// to its very end, so does the next. When a run ends in mid-event instead, the guess for the next was wrong: its rows
-// are dropped, and it is parsed again behind the unfinished text.
+// A chunk is parsed on the guess that it starts between two events. The first chunk does; and if a chunk that does
+// parses to its very end, so does the next. When a chunk ends in mid-event instead, the guess for the next was wrong:
+// its rows are dropped, and it is parsed again behind the unfinished text.
 #include "import/kineto/parallel_parser.h"
 
 #include <fmt/format.h>
@@ -21,7 +21,7 @@ namespace hotstep::kineto {
 namespace {
 
 struct Job {
-  Run run;
+  Chunk chunk;
   Batch batch;
   std::size_t consumed = 0;
   bool list_ended = false;
@@ -30,7 +30,7 @@ struct Job {
 
 void parse_tolerantly(std::string_view text, std::uint64_t offset, FastReader& reader, Job& job) {
   job.batch.clear();
-  MendedChunk mended = mend_chunk(text, offset, job.run.is_last, job.batch.faults);
+  MendedChunk mended = mend_chunk(text, offset, job.chunk.is_last, job.batch.faults);
   const std::size_t size = mended.json.size();
   mended.json.append(kPadding, ' ');
   const auto locate = [&](std::size_t index, std::size_t /*position*/) { return mended.offsets[index]; };
@@ -42,26 +42,26 @@ void parse_tolerantly(std::string_view text, std::uint64_t offset, FastReader& r
 }
 
 bool parse_fast(FastReader& reader, Job& job) {
-  Run& run = job.run;
-  if (!run.ends_with_comma || !has_plain_escapes(run.text())) return false;
+  Chunk& chunk = job.chunk;
+  if (!chunk.ends_with_comma || !has_plain_escapes(chunk.text())) return false;
   job.batch.clear();
-  run.buffer[0] = '[';
-  run.buffer[run.size] = ']';
-  const auto locate = [&](std::size_t /*index*/, std::size_t position) { return run.offset + position - 1; };
-  const bool sound = reader.read({run.buffer.data(), run.size + 1}, locate, job.batch);
-  run.buffer[run.size] = ',';
-  job.consumed = run.size;
+  chunk.buffer[0] = '[';
+  chunk.buffer[chunk.size] = ']';
+  const auto locate = [&](std::size_t /*index*/, std::size_t position) { return chunk.offset + position - 1; };
+  const bool sound = reader.read({chunk.buffer.data(), chunk.size + 1}, locate, job.batch);
+  chunk.buffer[chunk.size] = ',';
+  job.consumed = chunk.size;
   job.list_ended = false;
   return sound;
 }
 
-// Takes parsed runs in file order.
+// Takes parsed chunks in file order.
 class Collector {
  public:
   Collector(const ReadOptions& options, Rows& rows) : options_(options), rows_(rows) {}
 
   void accept(Job& job) {
-    std::string_view text = job.run.text();
+    std::string_view text = job.chunk.text();
     if (end_.closed) {
       // A second trace can follow, and is named without being read.
       if (end_.trailer.size() < kMaxEventBytes) end_.trailer += text;
@@ -69,14 +69,14 @@ class Collector {
     }
     if (unfinished_.empty()) {
       if (job.failure) std::rethrow_exception(job.failure);
-      end_.offset = job.run.offset;
+      end_.offset = job.chunk.offset;
     } else {
       text = unfinished_ += text;
-      // Waiting for the text to double keeps one huge event from being scanned again for every run.
-      if (text.size() < retry_size_ && !job.run.is_last) return;
+      // Waiting for the text to double keeps one huge event from being scanned again for every chunk.
+      if (text.size() < retry_size_ && !job.chunk.is_last) return;
       parse_tolerantly(text, end_.offset, reader_, job);
     }
-    rows_.append(job.batch);
+    job.batch.append_to(rows_);
     end_.offset += job.consumed;
     end_.closed = job.list_ended;
     std::string rest(text.substr(job.consumed));
@@ -108,14 +108,14 @@ class Collector {
   std::size_t retry_size_ = 0;
 };
 
-class Pipeline {
+class ParallelParser {
  public:
-  Pipeline(ChunkCutter& cutter, const ReadOptions& options, Rows& rows)
+  ParallelParser(ChunkCutter& cutter, const ReadOptions& options, Rows& rows)
       : cutter_(cutter), options_(options), collector_(options, rows), jobs_(std::size_t{2} * options.threads) {
     for (Job& job : jobs_) free_.push_back(&job);
   }
 
-  ListEnd run() {
+  ListEnd parse() {
     parallel_for(options_.threads, options_.threads, [&](std::size_t /*worker*/) {
       try {
         work();
@@ -132,14 +132,14 @@ class Pipeline {
     FastReader reader;
     while (Job* const job = take_free_job()) {
       std::unique_lock reading(input_mutex_);
-      if (!cutter_.next(job->run)) break;
-      const std::size_t number = runs_cut_++;
+      if (!cutter_.next(job->chunk)) break;
+      const std::size_t number = chunks_cut_++;
       reading.unlock();
 
       job->failure = nullptr;
       try {
         if (!options_.use_fast_path || !parse_fast(reader, *job)) {
-          parse_tolerantly(job->run.text(), job->run.offset, reader, *job);
+          parse_tolerantly(job->chunk.text(), job->chunk.offset, reader, *job);
         }
       } catch (const Error&) {
         job->failure = std::current_exception();
@@ -158,15 +158,15 @@ class Pipeline {
     return job;
   }
 
-  // Whoever brings the run that is due collects it, and all that wait behind it.
+  // Whoever brings the chunk that is due collects it, and all that wait behind it.
   void hand_in(std::size_t number, Job* job) {
     std::unique_lock lock(queue_mutex_);
     parsed_.emplace(number, job);
-    while (const auto due = parsed_.extract(runs_collected_)) {
+    while (const auto due = parsed_.extract(chunks_collected_)) {
       lock.unlock();
       collector_.accept(*due.mapped());
       lock.lock();
-      ++runs_collected_;
+      ++chunks_collected_;
       free_.push_back(due.mapped());
       job_freed_.notify_one();
     }
@@ -184,20 +184,20 @@ class Pipeline {
   std::vector<Job> jobs_;
 
   std::mutex input_mutex_;
-  std::size_t runs_cut_ = 0;
+  std::size_t chunks_cut_ = 0;
 
   std::mutex queue_mutex_;
   std::condition_variable job_freed_;
   std::vector<Job*> free_;
   std::map<std::size_t, Job*> parsed_;
-  std::size_t runs_collected_ = 0;
+  std::size_t chunks_collected_ = 0;
   bool stopping_ = false;
 };
 
 }  // namespace
 
 ListEnd read_events(ChunkCutter& cutter, const ReadOptions& options, Rows& rows) {
-  return Pipeline(cutter, options, rows).run();
+  return ParallelParser(cutter, options, rows).parse();
 }
 
 }  // namespace hotstep::kineto

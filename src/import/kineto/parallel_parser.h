@@ -1,9 +1,8 @@
-// Parses runs on all threads and stages their rows in file order.
+// Parses chunks on all threads and stages their rows in file order.
 #pragma once
 
+#include "import/kineto/batch.h"
 #include "import/kineto/chunks.h"
-#include "import/kineto/reader.h"
-#include "import/timeline/rows.h"
 
 namespace hotstep::kineto {
 

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/error.h"
 #include "base/text.h"
+#include "import/json/scalars.h"
 #include "import/kineto/boundaries.h"
 #include "import/kineto/parallel_parser.h"
-#include "import/timeline/assemble.h"
 #include "io/sniff.h"
-#include "io/system.h"
-#include "io/unwrap.h"
 
 namespace hotstep::kineto {
 namespace {
@@ -35,6 +35,31 @@ EventList read_up_to_events(Source& source, std::string& head) {
                           kMaxEventBytes >> 20));
 }
 
+// Gaudi gives its runtime calls and its DMA work one category; only the process tells them apart.
+void separate_gaudi_calls(Rows& rows) {
+  const auto is_gaudi = [](const DeviceRow& op) { return op.category == DeviceCategory::kGaudi; };
+  if (std::ranges::none_of(rows.device_ops, is_gaudi)) return;
+  std::set<std::string_view> hosts;
+  for (const SpanRow& span : rows.operators) hosts.insert(rows.process_of(span.lane));
+  for (const SpanRow& span : rows.annotations) hosts.insert(rows.process_of(span.lane));
+  std::erase_if(rows.device_ops, [&](const DeviceRow& op) {
+    constexpr std::int64_t kMostDevices = 64;
+    const std::string_view process = rows.process_of(op.lane);
+    const bool on_host = hosts.empty() ? json::to_integer(process).value_or(0) > kMostDevices : hosts.contains(process);
+    if (!is_gaudi(op) || !on_host) return false;
+    rows.calls.push_back({op, CopyDirection::kUnknown, op.correlation, 0});
+    return true;
+  });
+}
+
+// The version is not written down, but each range of versions lays its file out in its own way.
+TorchVersion guess_version(const Rows& rows, const TopLevelKeys& metadata) {
+  if (rows.has_call_lines) return {2, 14};
+  if (metadata.has_host_name) return {2, 13};
+  if (!metadata.base_time_comes_first) return {2, 7};
+  return {2, metadata.has_trace_id ? 10 : 13};
+}
+
 void require_spans(Rows& rows, bool cut_short, bool bare_array) {
   bool any = false;
   rows.for_each_span_list([&](const auto& list) { any = any || !list.empty(); });
@@ -49,20 +74,22 @@ void require_spans(Rows& rows, bool cut_short, bool bare_array) {
 
 }  // namespace
 
-Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
-  const std::unique_ptr<PeekableSource> text = unwrap(std::move(source));
-  if (const std::optional<std::string> foreign = describe_foreign_format(text->head())) throw Error(*foreign);
+bool sniff(std::string_view head) {
+  return !describe_foreign_format(head) && !contains(head, "\"hotstep-run\"") &&
+         contains_any(head, {"\"traceEvents\"", "\"schemaVersion\"", "\"deviceProperties\"", "\"ph\""});
+}
 
+Rows read(Source& text, const ReadOptions& options) {
   std::string head;
-  const EventList list = read_up_to_events(*text, head);
+  const EventList list = read_up_to_events(text, head);
   const bool bare_array = list.key == 0;
   Rows rows;
-  Metadata metadata;
+  TopLevelKeys metadata;
   if (!bare_array) metadata.read_header(std::string_view(head).substr(0, list.key), rows.faults);
 
-  ChunkCutter cutter(*text, head.substr(list.first), list.first, options.chunk_bytes);
+  ChunkCutter cutter(text, head.substr(list.first), list.first, options.chunk_bytes);
   const ListEnd end = read_events(cutter, options, rows);
-  const StreamDamage damage = text->damage();
+  const StreamDamage damage = text.damage();
   require_spans(rows, !end.closed, bare_array);
   if (end.closed) {
     metadata.read_trailer(end.trailer, end.offset, !bare_array, rows.faults);
@@ -70,9 +97,11 @@ Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
     rows.faults.note_at_byte(Fault::kCutShort, end.offset);
   }
   if (damage.corrupt || (damage.cut_short && end.closed)) rows.faults.note_at_byte(Fault::kDamagedArchive, end.offset);
-  Trace trace = assemble(std::move(rows), metadata, !end.closed, options);
-  if (trace.events > 1'000'000) return_freed_memory();
-  return trace;
+  separate_gaudi_calls(rows);
+  metadata.cut_short = !end.closed;
+  metadata.torch_version = guess_version(rows, metadata);
+  rows.metadata = metadata;
+  return rows;
 }
 
 }  // namespace hotstep::kineto

@@ -18,21 +18,21 @@ class ChunkMender {
       : text_(text), offset_(offset), is_last_(is_last), faults_(faults) {}
 
   MendedChunk mend() {
-    run_.json.reserve(text_.size() + text_.size() / 16 + 128);
-    run_.json = '[';
-    while (!run_.list_ended && read_entry()) {
+    chunk_.json.reserve(text_.size() + text_.size() / 16 + 128);
+    chunk_.json = '[';
+    while (!chunk_.list_ended && read_entry()) {
     }
-    run_.json += ']';
-    return std::move(run_);
+    chunk_.json += ']';
+    return std::move(chunk_);
   }
 
  private:
   bool read_entry() {
-    const std::size_t from = run_.consumed;
+    const std::size_t from = chunk_.consumed;
     const std::size_t at = std::min(text_.find_first_not_of(", \t\r\n", from), text_.size());
     const std::ptrdiff_t commas = std::ranges::count(text_.substr(from, at - from), ',');
     if (at == text_.size()) {
-      run_.consumed = at;
+      chunk_.consumed = at;
       return false;
     }
     const Bracket bracket = text_[at] == ']' ? judge_bracket(text_, at, is_last_) : Bracket::kStray;
@@ -40,7 +40,7 @@ class ChunkMender {
     std::size_t end = closes ? at + 1 : kNotFound;
     if (bracket == Bracket::kStray) end = copy_event(at);
     if (end == kNotFound) {
-      run_.consumed = at;
+      chunk_.consumed = at;
       return false;
     }
     const std::ptrdiff_t wanted = closes ? 0 : 1;
@@ -48,8 +48,8 @@ class ChunkMender {
       faults_.note_at_byte(Fault::kPunctuation, offset_ + from);
     }
     after_sound_event_ = last_was_sound_;
-    run_.consumed = end;
-    run_.list_ended = closes;
+    chunk_.consumed = end;
+    chunk_.list_ended = closes;
     return true;
   }
 
@@ -62,7 +62,7 @@ class ChunkMender {
     last_was_sound_ = scanned.sound() && !(is_suspect && time_follows(scanned.end));
     if (last_was_sound_) {
       start_entry(at);
-      run_.json += text_.substr(at, scanned.end - at);
+      chunk_.json += text_.substr(at, scanned.end - at);
       return scanned.end;
     }
     const bool may_go_on = !is_last_ && text_.size() - at < kLongestUnfinishedEvent;
@@ -73,9 +73,9 @@ class ChunkMender {
     start_entry(at);
     const std::string_view event = text_.substr(at, end - at);
     if (event.starts_with('{') && contains(event, "\"ph\"")) {
-      json::mend_object(event, offset_ + at, is_event_key, run_.json, faults_);
+      json::mend_object(event, offset_ + at, is_event_key, chunk_.json, faults_);
     } else {
-      run_.json += "null";
+      chunk_.json += "null";
     }
     return end;
   }
@@ -99,15 +99,15 @@ class ChunkMender {
   }
 
   void start_entry(std::size_t at) {
-    if (!run_.offsets.empty()) run_.json += ',';
-    run_.offsets.push_back(offset_ + at);
+    if (!chunk_.offsets.empty()) chunk_.json += ',';
+    chunk_.offsets.push_back(offset_ + at);
   }
 
   std::string_view text_;
   std::uint64_t offset_;
   bool is_last_;
   FaultLog& faults_;
-  MendedChunk run_;
+  MendedChunk chunk_;
   bool last_was_sound_ = true;
   bool after_sound_event_ = true;
 };

@@ -1,4 +1,4 @@
-// The slow path: goes through a run event by event, and writes it again as sound JSON.
+// The slow path: goes through a chunk event by event, and writes it again as sound JSON.
 #pragma once
 
 #include <cstdint>

@@ -1,19 +1,16 @@
-#include "import/manifest/audit.h"
+#include "import/manifest/sections.h"
 
 #include <array>
 
 #include "base/error.h"
-#include "import/json/walk.h"
+#include "import/names/names.h"
 
 namespace hotstep {
 namespace {
 
-using json::member;
-using json::text_of;
-
-std::uint64_t count_of(std::string_view token) {
+std::uint64_t count_of(const json::Value& token) {
   constexpr std::int64_t kMost = std::int64_t{1} << 30;
-  const std::optional<std::int64_t> count = json::to_integer(token);
+  const std::optional<std::int64_t> count = token.integer();
   if (!count || *count < 0 || *count > kMost) throw Error("its manifest is damaged: a count in the audit is no count");
   return static_cast<std::uint64_t>(*count);
 }
@@ -27,25 +24,25 @@ SyncPattern pattern_of(std::string_view word) {
   return found == kWords.end() ? SyncPattern::kScalar : static_cast<SyncPattern>(found - kWords.begin());
 }
 
-AuditedCall read_call(std::string_view object, std::uint64_t all_steps) {
-  const auto is = [&](std::string_view key) { return member(object, key) == "true"; };
-  AuditedCall call{.source = text_of(member(object, "source")),
-                   .op = text_of(member(object, "op")),
-                   .direction = text_of(member(object, "direction")),
-                   .pattern = pattern_of(text_of(member(object, "pattern"))),
-                   .count = count_of(member(object, "count")),
-                   .steps = member(object, "steps").empty() ? all_steps : count_of(member(object, "steps")),
+AuditedCall read_call(const json::Value& object, std::uint64_t all_steps) {
+  const auto is = [&](std::string_view key) { return object[key].is_true(); };
+  AuditedCall call{.source = object["source"].text(),
+                   .op = object["op"].text(),
+                   .direction = object["direction"].text(),
+                   .pattern = pattern_of(object["pattern"].text()),
+                   .count = count_of(object["count"]),
+                   .steps = object["steps"].raw.empty() ? all_steps : count_of(object["steps"]),
                    .blocks = is("blocks"),
                    .in_loop = is("in_loop"),
                    .compiled = is("compiled"),
                    .offloading = is("offloading"),
                    .allowed = is("allowed")};
-  if (const std::string file = text_of(member(object, "file")); !file.empty()) {
-    call.site = {file, static_cast<std::uint32_t>(count_of(member(object, "line"))),
-                 text_of(member(object, "function"))};
+  if (const std::string file = object["file"].text(); !file.empty()) {
+    call.site = {file, static_cast<std::uint32_t>(count_of(object["line"])), object["function"].text()};
+    call.tags = tags_of_frame({.file = file_name(file), .function = call.site->function});
   }
-  for (const std::string_view pair : json::items(member(object, "repeats"))) {
-    if (const std::vector<std::string_view> parts = json::items(pair); parts.size() == 2)
+  for (const json::Value& pair : object["repeats"].items) {
+    if (const std::vector<json::Value>& parts = pair.items; parts.size() == 2)
       call.repeats.push_back({count_of(parts[0]), static_cast<std::int64_t>(count_of(parts[1]))});
   }
   return call;
@@ -53,24 +50,22 @@ AuditedCall read_call(std::string_view object, std::uint64_t all_steps) {
 
 }  // namespace
 
-std::optional<Audit> read_audit(std::string_view object) {
-  if (!object.starts_with('{')) return std::nullopt;
-  Audit audit{.pretended = member(object, "pretended") == "true",
-              .complete = member(object, "complete") == "true",
-              .compiled_ran_eagerly = member(object, "compiled_ran_eagerly") == "true",
-              .device_calls = count_of(member(object, "device_calls")),
-              .steps = count_of(member(object, "steps")),
-              .steps_found_by = text_of(member(object, "steps_found_by"))};
-  for (const std::string_view item : json::items(member(object, "sites")))
-    audit.calls.push_back(read_call(item, audit.steps));
-  for (const std::string_view item : json::items(member(object, "loops")))
-    audit.loops.emplace_back(text_of(member(item, "place")), count_of(member(item, "steps")));
-  for (const std::string_view item : json::items(member(object, "order"))) {
+std::optional<Audit> read_audit(const json::Value& object) {
+  if (!object.is_object()) return std::nullopt;
+  Audit audit{.pretended = object["pretended"].is_true(),
+              .complete = object["complete"].is_true(),
+              .compiled_ran_eagerly = object["compiled_ran_eagerly"].is_true(),
+              .device_calls = count_of(object["device_calls"]),
+              .steps = count_of(object["steps"]),
+              .steps_found_by = object["steps_found_by"].text()};
+  for (const json::Value& item : object["sites"].items) audit.calls.push_back(read_call(item, audit.steps));
+  for (const json::Value& item : object["loops"].items)
+    audit.loops.emplace_back(item["place"].text(), count_of(item["steps"]));
+  for (const json::Value& item : object["order"].items) {
     if (audit.order.emplace_back(count_of(item)) >= audit.calls.size())
       throw Error("its manifest is damaged: the audit's order names a site that it lacks");
   }
-  for (const std::string_view item : json::items(member(object, "unused_allowances")))
-    audit.unused_allowances.push_back(text_of(item));
+  audit.unused_allowances = object["unused_allowances"].texts();
   return audit;
 }
 

@@ -1,28 +1,22 @@
 #include "import/manifest/run_folder.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
 #include "base/error.h"
-#include "import/json/walk.h"
-#include "import/manifest/audit.h"
-#include "import/manifest/compile_profile.h"
-#include "import/manifest/pipeline.h"
+#include "import/manifest/sections.h"
 #include "io/file.h"
 #include "io/system.h"
 
 namespace hotstep {
 namespace {
 
-using json::member;
-using json::text_of;
-
 constexpr std::int64_t kNewestVersion = 1;
 constexpr std::size_t kLargestManifest = std::size_t{16} << 20;
 
 struct Manifest {
-  std::string text;
+  std::unique_ptr<const json::Document> root;
   std::string path;
   std::string folder;  // With its closing slash, or empty.
   std::string written;
@@ -31,9 +25,9 @@ struct Manifest {
   // Such runs have names of their own, and a report has them all.
   [[nodiscard]] bool is_named() const {
     return std::ranges::any_of(Words{"pipeline", "audit", "compile_profile"},
-                               [&](std::string_view key) { return member(text, key).starts_with('{'); });
+                               [&](std::string_view key) { return (*root)[key].is_object(); });
   }
-  [[nodiscard]] std::vector<std::string_view> traces() const { return json::items(member(text, "traces")); }
+  [[nodiscard]] const std::vector<json::Value>& traces() const { return (*root)["traces"].items; }
 };
 
 std::optional<Manifest> read_manifest(const std::string& path) {
@@ -41,66 +35,64 @@ std::optional<Manifest> read_manifest(const std::string& path) {
   if (!name.starts_with("manifest") || !name.ends_with(".json")) return std::nullopt;
   const std::string bytes = open_file(path)->read_all(kLargestManifest);
   if (!contains(bytes, "\"hotstep-run\"")) return std::nullopt;
-  const std::string text(trim(std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0)));
-  const std::optional<std::int64_t> version = json::to_integer(member(text, "version"));
-  if (!json::scan_value(text, 0).sound() || !version) {
+  auto root =
+      std::make_unique<const json::Document>(std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
+  const std::optional<std::int64_t> version = (*root)["version"].integer();
+  if (!version) {
     throw Error(fmt::format("{} is damaged; pass one of the folder's traces instead", name));
   }
   if (*version > kNewestVersion) {
     throw Error(fmt::format("{} has format version {}, and this hotstep reads up to {}; upgrade it", name, *version,
                             kNewestVersion));
   }
-  return Manifest{text, path, path.substr(0, path.size() - name.size()), text_of(member(text, "written")),
-                  json::to_integer(member(text, "rank")).value_or(-1)};
+  const json::Value& top = *root;
+  return Manifest{std::move(root), path, path.substr(0, path.size() - name.size()), top["written"].text(),
+                  top["rank"].integer().value_or(-1)};
 }
 
-bool is_complete(std::string_view entry) { return member(entry, "complete") == "true"; }
-
-std::string path_of(const Manifest& manifest, std::string_view entry) {
-  const std::string file = text_of(member(entry, "file"));
+std::string path_of(const Manifest& manifest, const json::Value& entry) {
+  const std::string file = entry["file"].text();
   if (file.empty() || contains(file, "/")) throw Error("its manifest names no trace in the folder");
   return manifest.folder + file;
 }
 
-std::vector<Warning> warnings_of(std::string_view entry) {
+std::vector<Warning> warnings_of(const json::Value& entry) {
   std::vector<Warning> warnings;
-  if (!is_complete(entry)) {
+  if (!entry["complete"].is_true()) {
     warnings.push_back({"run-failed", "the run failed while it was being recorded, so the trace ends where it did."});
   }
-  std::string missing;
-  std::uint64_t count = 0;
-  for (const std::string_view message : json::items(member(entry, "warnings")))
-    missing += fmt::format("{}{}", count++ > 0 ? "; " : "", text_of(message));
-  if (count > 0) warnings.push_back({"missing-span", missing + ".", false, count});
+  if (const std::vector<std::string> missing = entry["warnings"].texts(); !missing.empty())
+    warnings.push_back({"missing-span", fmt::format("{}.", fmt::join(missing, "; ")), false, missing.size()});
   return warnings;
 }
 
 void add_run(const Manifest& manifest, FolderContent& content) {
-  Recording run{.name = text_of(member(member(manifest.text, "options"), "name")),
+  const json::Value& root = *manifest.root;
+  Recording run{.name = root["options"]["name"].text(),
                 .manifest = manifest.path,
-                .torch_version = text_of(member(member(manifest.text, "versions"), "torch")),
+                .torch_version = root["versions"]["torch"].text(),
                 .rank = manifest.rank >= 0 ? std::optional(manifest.rank) : std::nullopt,
-                .pipeline = read_pipeline_run(member(manifest.text, "pipeline")),
-                .benchmark = read_benchmark(member(manifest.text, "benchmark")),
-                .audit = read_audit(member(manifest.text, "audit")),
-                .compile_profile = read_compile_profile(member(manifest.text, "compile_profile"), manifest.folder)};
+                .pipeline = read_pipeline_run(root["pipeline"]),
+                .benchmark = read_benchmark(root["benchmark"]),
+                .audit = read_audit(root["audit"]),
+                .compile_profile = read_compile_profile(root["compile_profile"], manifest.folder)};
   if (run.benchmark && (!run.pipeline || run.pipeline->calls.empty()))
     throw Error("its manifest is damaged: the benchmark has no timed calls");
-  std::string_view best;
-  std::string_view naming;
-  for (const std::string_view entry : manifest.traces()) {
-    if (text_of(member(entry, "pass")) == "stacks") {
-      naming = entry;
-    } else if (is_complete(entry) || !is_complete(best)) {
-      best = entry;
+  const json::Value* best = nullptr;
+  const json::Value* naming = nullptr;
+  for (const json::Value& entry : manifest.traces()) {
+    if (entry["pass"].text() == "stacks") {
+      naming = &entry;
+    } else if (best == nullptr || entry["complete"].is_true() || !(*best)["complete"].is_true()) {
+      best = &entry;
     }
   }
-  if (best.empty()) best = std::exchange(naming, {});
-  if (!run.benchmark && !run.compile_profile && (!run.audit || !best.empty())) {
-    run.trace = path_of(manifest, best);
-    run.warnings = warnings_of(best);
-    if (!naming.empty()) run.naming_trace = path_of(manifest, naming);
-    content.other_traces += manifest.traces().size() - (naming.empty() ? 1 : 2);
+  if (best == nullptr) std::swap(best, naming);
+  if (!run.benchmark && !run.compile_profile && (!run.audit || best != nullptr)) {
+    run.trace = path_of(manifest, best != nullptr ? *best : json::Value{});
+    run.warnings = warnings_of(*best);
+    if (naming != nullptr) run.naming_trace = path_of(manifest, *naming);
+    content.other_traces += manifest.traces().size() - (naming == nullptr ? 1 : 2);
   }
   content.runs.push_back(std::move(run));
 }
@@ -138,8 +130,9 @@ FolderContent read_folder(const std::string& folder) {
 }
 
 std::optional<FolderContent> read_one_run(const std::string& path) {
-  std::optional<Manifest> manifest = read_manifest(path);
-  return manifest ? std::optional(read_runs({std::move(*manifest)})) : std::nullopt;
+  std::vector<Manifest> manifests;
+  if (std::optional<Manifest> manifest = read_manifest(path)) manifests.push_back(std::move(*manifest));
+  return manifests.empty() ? std::nullopt : std::optional(read_runs(std::move(manifests)));
 }
 
 }  // namespace hotstep

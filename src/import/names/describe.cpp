@@ -1,11 +1,11 @@
-#include "import/names/describe.h"
+#include "import/names/names.h"
 
 #include <charconv>
 
 #include "base/text.h"
 #include "model/site.h"
 
-namespace hotstep::kineto {
+namespace hotstep {
 namespace {
 
 // Paths lose their import-path prefix, so the standard library shows only by name. Names that people often give their
@@ -15,16 +15,14 @@ constexpr std::string_view kStandardModules =
     " annotationlib argparse ast base64 bisect bz2 cProfile calendar codecs configparser contextlib contextvars copy"
     " copyreg csv dataclasses datetime decimal difflib dis enum filecmp fnmatch fractions functools genericpath getpass"
     " gettext glob gzip hashlib heapq hmac inspect io ipaddress keyword linecache locale lzma mimetypes ntpath numbers"
-    " opcode operator os pathlib pickle pickletools pkgutil platform posixpath pprint queue random re reprlib runpy "
-    "sched"
-    " secrets selectors shlex shutil signal site socket socketserver sre_compile sre_parse ssl stat statistics string"
+    " opcode operator os pathlib pickle pickletools pkgutil platform posixpath pprint queue random re reprlib runpy"
+    " sched secrets selectors shlex shutil signal site socket socketserver sre_compile sre_parse ssl stat statistics "
+    "string"
     " struct subprocess sysconfig tarfile tempfile textwrap threading timeit tokenize traceback types typing"
     " typing_extensions uuid warnings weakref zipfile zipimport ";
 constexpr std::string_view kUneditablePackages =
     " torch functorch triton hotstep torchgen asyncio collections concurrent ctypes email encodings html http importlib"
     " json logging multiprocessing pathlib re sqlite3 string sysconfig unittest urllib xml zipfile ";
-
-bool is_listed(std::string_view list, std::string_view word) { return contains(list, " " + std::string(word) + " "); }
 
 bool is_editable(std::string_view file) {
   std::string path(file);
@@ -37,9 +35,9 @@ bool is_editable(std::string_view file) {
     return false;  // The last two are source checkouts.
   }
   if (const std::size_t slash = path.find('/'); slash != kNotFound) {
-    return !is_listed(kUneditablePackages, std::string_view(path).substr(0, slash));
+    return !has_word(kUneditablePackages, std::string_view(path).substr(0, slash));
   }
-  return !path.ends_with(".py") || !is_listed(kStandardModules, std::string_view(path).substr(0, path.size() - 3));
+  return !path.ends_with(".py") || !has_word(kStandardModules, std::string_view(path).substr(0, path.size() - 3));
 }
 
 // Inductor names a module by a hash, in a cache folder that the user may have chosen.
@@ -68,7 +66,17 @@ bool read_function(std::string_view name, NameInfo& info) {
   return true;
 }
 
-NameInfo describe(std::string_view name) {
+std::optional<std::string> grouping_name(std::string_view name) {
+  if (name.starts_with("ProfilerStep#")) return "ProfilerStep#";
+  if (name.starts_with("## Call CompiledFxGraph")) return "## Call CompiledFxGraph";
+  const std::size_t address = name.starts_with('<') && name.ends_with('>') ? name.rfind(" at 0x") : kNotFound;
+  if (address == kNotFound) return std::nullopt;
+  return std::string(name.substr(0, address)) + ">";
+}
+
+}  // namespace
+
+NameInfo describe_name(std::string_view name) {
   constexpr std::string_view kModule = "nn.Module: ";
   NameInfo info;
   if (name.starts_with(kModule)) {
@@ -82,40 +90,43 @@ NameInfo describe(std::string_view name) {
   } else {
     read_function(name, info);
   }
+  info.tags = info.kind == FrameKind::kOther ? tags_of_plain_name(name) : tags_of_frame(info);
+  info.operator_class = class_of_operator(name);
   return info;
 }
 
-std::optional<std::string> grouping_name(std::string_view name) {
-  if (name.starts_with("ProfilerStep#")) return "ProfilerStep#";
-  if (name.starts_with("## Call CompiledFxGraph")) return "## Call CompiledFxGraph";
-  const std::size_t address = name.starts_with('<') && name.ends_with('>') ? name.rfind(" at 0x") : kNotFound;
-  if (address == kNotFound) return std::nullopt;
-  return std::string(name.substr(0, address)) + ">";
+void describe_new_names(Trace& trace) {
+  const std::size_t recorded = trace.strings.size();
+  trace.names.reserve(recorded);
+  while (trace.names.size() < trace.strings.size()) {
+    const auto id = id_at<StringId>(trace.names.size());
+    const std::optional<std::string> group = row(id) < recorded ? grouping_name(trace.text(id)) : std::nullopt;
+    trace.names.emplace_back(describe_name(trace.text(id))).group = group ? trace.strings.intern(*group) : id;
+  }
+  std::vector<bool> is_classed(trace.names.size());
+  for (const DeviceOp& op : trace.device_ops) {
+    if (!is_classed[row(op.name)]) trace.names[op.name].kernel_class = class_of_kernel(trace.text(op.name));
+    is_classed[row(op.name)] = true;
+  }
 }
 
-}  // namespace
-
-Column<StringId, NameInfo> describe_names(StringPool& strings) {
-  Column<StringId, NameInfo> names;
-  names.reserve(strings.size());
-  const std::size_t recorded = strings.size();
-  while (names.size() < strings.size()) {
-    const auto id = id_at<StringId>(names.size());
-    NameInfo info = describe(strings[id]);
-    const std::optional<std::string> group = row(id) < recorded ? grouping_name(strings[id]) : std::nullopt;
-    info.group = group ? strings.intern(*group) : id;
-    names.push_back(info);
+std::string steady_name(std::string_view name) {
+  for (const std::string_view lead :
+       {"Torch-Compiled Region", "## Call CompiledFxGraph", "enumerate(DataLoader)", "ProfilerStep"}) {
+    if (name.starts_with(lead)) return std::string(lead);
   }
-  return names;
+  if (name.starts_with("triton_")) return "generated kernels";
+  std::string text(name.substr(0, name.find(" at 0x")));
+  return text.starts_with("hip") ? text.replace(0, 3, "cuda") : text;
 }
 
 std::string_view site_in_call_stack(std::string_view stack) {
   while (!stack.empty()) {
     const std::string_view frame = stack.substr(0, stack.find(';'));
-    if (describe(frame).editable) return frame;
+    if (describe_name(frame).editable) return frame;
     stack.remove_prefix(std::min(stack.size(), frame.size() + 1));
   }
   return {};
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep

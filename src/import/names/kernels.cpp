@@ -1,4 +1,4 @@
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 #include <cxxabi.h>
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "import/names/names.h"
 #include "import/table/columns.h"
 
 namespace hotstep::table {
@@ -145,6 +146,7 @@ class TableReader {
         unread_.push_back(line);
       } else {
         row->name = name_from(text::through(words[name], words[at - 1]));
+        row->tags = describe_name(row->name).tags;
         row->name_is_cut = row->name.ends_with("...");
         if (!header_.group_title.empty() && end < words.size())
           row->group = group_in(text::through(words[end], words.back()));

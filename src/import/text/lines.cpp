@@ -5,24 +5,26 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "import/json/walk.h"
+#include "import/json/document.h"
+#include "import/json/scan.h"
 
 namespace hotstep::text {
 namespace {
 
-void append_texts(std::string_view value, std::string& out) {
-  out += json::text_of(value);
-  for (const std::string_view part : json::items(value)) out += json::text_of(part);
+void append_texts(const json::Value& value, std::string& out) {
+  out += value.text();
+  for (const json::Value& part : value.items) out += part.text();
 }
 
 std::string from_notebook(std::string_view notebook) {
   std::string out;
-  for (const std::string_view cell : json::items(json::member(trim(notebook), "cells"))) {
-    append_texts(json::member(cell, "source"), out);
+  const json::Document document(notebook);
+  for (const json::Value& cell : document["cells"].items) {
+    append_texts(cell["source"], out);
     out += '\n';
-    for (const std::string_view output : json::items(json::member(cell, "outputs"))) {
-      append_texts(json::member(output, "text"), out);
-      append_texts(json::member(json::member(output, "data"), "text/plain"), out);
+    for (const json::Value& output : cell["outputs"].items) {
+      append_texts(output["text"], out);
+      append_texts(output["data"]["text/plain"], out);
     }
     out += '\n';
   }

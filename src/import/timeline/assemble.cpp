@@ -1,58 +1,14 @@
-#include "import/timeline/assemble.h"
+#include "import/timeline/stages.h"
 
 #include <fmt/format.h>
 
 #include <map>
-#include <set>
-#include <unordered_map>
 
 #include "base/threads.h"
 #include "base/units.h"
-#include "import/json/scalars.h"
-#include "import/names/calls.h"
-#include "import/names/describe.h"
-#include "import/timeline/event_log.h"
-#include "import/timeline/link.h"
-#include "import/timeline/lost_work.h"
-#include "import/timeline/span_tables.h"
-#include "import/timeline/times.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
-
-// Gaudi gives its runtime calls and its DMA work one category; only the process tells them apart.
-void separate_gaudi_calls(Rows& rows) {
-  const auto is_gaudi = [](const DeviceRow& op) { return op.category == DeviceCategory::kGaudi; };
-  if (std::ranges::none_of(rows.device_ops, is_gaudi)) return;
-  std::set<std::string_view> hosts;
-  for (const SpanRow& span : rows.operators) hosts.insert(rows.process_of(span.lane));
-  for (const SpanRow& span : rows.annotations) hosts.insert(rows.process_of(span.lane));
-  std::erase_if(rows.device_ops, [&](const DeviceRow& op) {
-    constexpr std::int64_t kMostDevices = 64;
-    const std::string_view process = rows.process_of(op.lane);
-    const bool on_host = hosts.empty() ? json::to_integer(process).value_or(0) > kMostDevices : hosts.contains(process);
-    if (!is_gaudi(op) || !on_host) return false;
-    rows.calls.push_back({op, CopyDirection::kUnknown, op.correlation, 0});
-    return true;
-  });
-}
-
-void take_operator_details(Rows& rows, Trace& trace) {
-  std::unordered_map<StringId, StringId> site_of_stack;
-  trace.operator_details.reserve(rows.operators.size());
-  for (OperatorRow& op : rows.operators) {
-    if (known(op.inputs.site)) {
-      const auto [entry, is_new] = site_of_stack.try_emplace(op.inputs.site, kNone<StringId>);
-      const std::string_view site = is_new ? site_in_call_stack(rows.strings[op.inputs.site]) : "";
-      if (!site.empty()) entry->second = rows.strings.intern(site);
-      op.inputs.site = entry->second;
-    }
-    trace.has_shapes |= known(op.inputs.dims);
-    op.detail = static_cast<std::uint32_t>(trace.operator_details.size());
-    trace.operator_details.push_back(op.inputs);
-  }
-  trace.has_call_stacks = rows.frames.empty() && !site_of_stack.empty();
-}
 
 void take_memory(Rows& rows, Trace& trace) {
   std::map<std::pair<std::int32_t, std::int32_t>, PoolId> by_device;
@@ -99,7 +55,8 @@ Warning busy_machine(const Scheduling& thread) {
 
 }  // namespace
 
-Trace assemble(Rows rows, const Metadata& metadata, bool cut_short, const ReadOptions& options) {
+Trace assemble(Rows rows, const ReadOptions& options) {
+  const Metadata& metadata = rows.metadata;
   Trace trace;
   trace.events = rows.events;
   trace.out_of_memory_events = rows.out_of_memory_events;
@@ -108,25 +65,24 @@ Trace assemble(Rows rows, const Metadata& metadata, bool cut_short, const ReadOp
   trace.vendor = metadata.vendor;
   trace.whole_profiler_steps = metadata.whole_profiler_steps;
   trace.scheduling = metadata.scheduling;
-  trace.cut_short = cut_short;
+  trace.cut_short = metadata.cut_short;
   for (const StringId lane : rows.lanes.ids()) {
     const auto id = static_cast<LaneId>(lane);
     trace.threads.push_back({std::string(rows.process_of(id)), std::string(rows.thread_of(id))});
   }
 
-  separate_gaudi_calls(rows);
   const Nanos host_end = trace.wall = settle_times(rows);
   trace.epoch = std::clamp<Nanos>(metadata.base_time + rows.origin, 0, kForever);
   move_calls_to_their_operators(rows);
-  if (options.keep_log) trace.log = make_log(rows, metadata, host_end);
   take_operator_details(rows, trace);
+  if (options.keep_log) trace.log = make_log(rows, trace, host_end);
   trace.queue_full = IntervalSet({rows.queue_full.begin(), rows.queue_full.end()});
 
   const std::size_t lanes = rows.lanes.size();
   run_together(
       options.threads,
       {[&] { trace.frames = build_span_table(rows.frames, lanes, host_end, OpenSpan::kEndsWithParent); },
-       [&] { link_device_work(rows, metadata, trace); },
+       [&] { link_device_work(rows, trace); },
        [&] { trace.operators = build_span_table(rows.operators, lanes, host_end, OpenSpan::kEndsAtNextSpan); },
        [&] { trace.annotations = build_span_table(rows.annotations, lanes, host_end, OpenSpan::kEndsWithParent); },
        [&] { take_memory(rows, trace); }});
@@ -134,11 +90,11 @@ Trace assemble(Rows rows, const Metadata& metadata, bool cut_short, const ReadOp
   take_overheads(rows, trace);
 
   trace.strings = std::move(rows.strings);
-  trace.names = describe_names(trace.strings);
+  describe_new_names(trace);
   mark_lost_work(trace, rows.faults);
   trace.warnings = rows.faults.warnings();
   if (trace.scheduling && trace.scheduling->was_busy()) trace.warnings.push_back(busy_machine(*trace.scheduling));
   return trace;
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

@@ -1,6 +1,6 @@
-#include "import/timeline/device_clock.h"
+#include "import/timeline/stages.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 constexpr Nanos kTolerance = 200 * kMicrosecond;
@@ -62,4 +62,4 @@ void mark_early_work(Rows& rows) {
   for (const Lead& lead : leads_of(rows)) lead.op->early = lead.time > kHarmlessSkew;
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

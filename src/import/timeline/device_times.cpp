@@ -1,11 +1,10 @@
-#include "import/timeline/device_times.h"
 
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "import/timeline/device_clock.h"
+#include "import/timeline/stages.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 constexpr Nanos kDeviceRounding = kMicrosecond;
@@ -125,4 +124,4 @@ void settle_device_times(std::vector<LinkedOp>& ops, Rows& rows, Trace& trace) {
   set_overruns_aside(ops, rows, trace);
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

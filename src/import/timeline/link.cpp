@@ -1,15 +1,12 @@
-#include "import/timeline/link.h"
 
 #include <map>
 #include <unordered_map>
 
 #include "base/text.h"
 #include "import/json/scalars.h"
-#include "import/names/calls.h"
-#include "import/timeline/device_times.h"
-#include "import/timeline/times.h"
+#include "import/timeline/stages.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 // Remembers what a function of a name gave, since names repeat.
@@ -93,8 +90,7 @@ CallIndex build_calls(Rows& rows, Trace& trace) {
 // Numbers devices and streams in their natural order, whatever the order of events.
 class StreamIndex {
  public:
-  StreamIndex(const Rows& rows, const Metadata& metadata, Trace& trace)
-      : rows_(rows), of_lane_(rows.lanes.size(), kNone<StreamId>) {
+  StreamIndex(const Rows& rows, Trace& trace) : rows_(rows), of_lane_(rows.lanes.size(), kNone<StreamId>) {
     std::vector<const DeviceRow*> firsts;
     for (const DeviceRow& op : rows.device_ops) {
       if (!op.unusable && !known(std::exchange(of_lane_[op.lane], StreamId{}))) firsts.push_back(&op);
@@ -107,7 +103,7 @@ class StreamIndex {
     for (const DeviceRow* op : firsts) {
       const std::string_view process = rows.process_of(op->lane);
       if (trace.devices.empty() || trace.devices.back().id != process) {
-        trace.devices.push_back({std::string(process), device_name(metadata, process)});
+        trace.devices.push_back({std::string(process), device_name(rows.metadata, process)});
       }
       const std::string_view thread = rows.thread_of(op->lane);
       of_lane_[op->lane] = trace.streams.add({id_at<DeviceId>(trace.devices.size() - 1), std::string(thread), {}});
@@ -208,9 +204,9 @@ void move_calls_to_their_operators(Rows& rows) {
   }
 }
 
-void link_device_work(Rows& rows, const Metadata& metadata, Trace& trace) {
+void link_device_work(Rows& rows, Trace& trace) {
   const CallIndex calls = build_calls(rows, trace);
-  const StreamIndex streams(rows, metadata, trace);
+  const StreamIndex streams(rows, trace);
   std::vector<LinkedOp> ops = link_ops(rows, calls, streams, trace);
   rows.device_ops = {};
   settle_device_times(ops, rows, trace);
@@ -236,4 +232,4 @@ void link_device_work(Rows& rows, const Metadata& metadata, Trace& trace) {
   std::ranges::stable_sort(trace.sync_hints, {}, &SyncHint::call);
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

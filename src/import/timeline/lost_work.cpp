@@ -1,4 +1,4 @@
-#include "import/timeline/lost_work.h"
+#include "import/timeline/stages.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 // While a stream is captured, launches from any thread only record a graph.
@@ -180,4 +180,4 @@ void mark_lost_work(Trace& trace, FaultLog& faults) {
   trace.unobserved = IntervalSet(std::move(unknown));
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

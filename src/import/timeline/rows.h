@@ -1,13 +1,14 @@
-// Events as they were written: in file order, at their own clock's times, not yet linked.
+// What a reader of any timeline fills in: events as they were written, at their own clock's times, not yet linked.
 #pragma once
 
 #include <deque>
 #include <vector>
 
 #include "import/faults.h"
+#include "import/limits.h"
 #include "model/trace.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 
 // A lane is one (pid, tid) pair, a host thread or a device stream. Its text is the two parted by this character.
 inline constexpr char kLaneSeparator = '\x1f';
@@ -22,7 +23,8 @@ struct SpanRow {
 };
 
 struct OperatorRow : SpanRow {
-  OperatorDetail inputs;  // `site` holds the whole call stack until the trace is assembled.
+  RecordedInputs inputs;
+  StringId stack = kNone<StringId>;  // Python frames, innermost first, parted by semicolons.
   std::int64_t external_id = 0;
 };
 
@@ -83,7 +85,7 @@ struct RowLists {
   List<MemoryRow> memory;
   List<Interval> windows;  // When the profiler says that it was recording.
   List<Interval> queue_full;
-  bool has_call_lines = false;
+  bool has_call_lines = false;  // A frame's `detail` is the line that called it.
   std::uint64_t events = 0;
   std::uint64_t out_of_memory_events = 0;
   FaultLog faults;
@@ -94,21 +96,28 @@ struct RowLists {
   }
 };
 
-// The rows of one run of events. Its strings are still escaped, and its ids are its own.
-struct Batch : RowLists<std::vector> {
-  StringPool lists;  // The raw JSON behind OperatorDetail's `dims` and `types`.
-
-  void clear();
+// What a recorder says about the run as a whole. Any of it may be left out.
+struct Metadata {
+  std::map<std::string, std::string, std::less<>> device_names;  // By the process of the device's lanes.
+  std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
+  std::optional<std::size_t> whole_profiler_steps;
+  std::optional<Scheduling> scheduling;
+  Vendor vendor = Vendor::kUnknown;
+  TorchVersion torch_version;
+  Nanos base_time = 0;  // Added to a row's time, it gives Unix time.
+  bool profiled_memory = false;
+  bool cut_short = false;
 };
 
 // The rows of the whole file. A deque grows without copying.
 struct Rows : RowLists<std::deque> {
+  Metadata metadata;
+  // assemble() sets these three.
   Nanos origin = 0;  // What was taken off every time, but those of windows and overlays.
   bool clock_skew = false;
   bool has_window = false;  // The times were checked against the profiler's own window.
 
-  // Batches must come in file order, which makes every id independent of the number of threads.
-  void append(const Batch& batch);
   // What the rows and the tables made from them will take together.
   [[nodiscard]] std::uint64_t estimated_bytes() const;
 
@@ -116,4 +125,7 @@ struct Rows : RowLists<std::deque> {
   [[nodiscard]] std::string_view thread_of(LaneId lane) const;
 };
 
-}  // namespace hotstep::kineto
+// Turns rows into the sorted, linked and plausible tables of a trace.
+[[nodiscard]] Trace assemble(Rows rows, const ReadOptions& options);
+
+}  // namespace hotstep::timeline

@@ -1,13 +1,12 @@
-#include "import/timeline/span_tables.h"
+#include "import/timeline/stages.h"
 
 #include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/units.h"
 #include "import/limits.h"
-#include "import/timeline/times.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 void sort_thread(SpanTable& table, IdRange<SpanId> range) {
@@ -94,4 +93,4 @@ SpanTable build_span_table(std::deque<Row>& rows, std::size_t lanes, Nanos wall,
 template SpanTable build_span_table(std::deque<SpanRow>&, std::size_t, Nanos, OpenSpan);
 template SpanTable build_span_table(std::deque<OperatorRow>&, std::size_t, Nanos, OpenSpan);
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

@@ -1,11 +1,10 @@
-#include "import/timeline/times.h"
 
 #include <type_traits>
 
 #include "base/error.h"
-#include "import/timeline/device_clock.h"
+#include "import/timeline/stages.h"
 
-namespace hotstep::kineto {
+namespace hotstep::timeline {
 namespace {
 
 constexpr Nanos kMinute = 60 * kSecond;
@@ -216,4 +215,4 @@ Nanos settle_times(Rows& rows) {
   return move_origin(rows, extent.origin, latest_end);
 }
 
-}  // namespace hotstep::kineto
+}  // namespace hotstep::timeline

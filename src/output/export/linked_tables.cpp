@@ -114,7 +114,7 @@ class Tabulator {
       for (const ThreadId thread : trace_.threads.ids()) {
         for (const SpanId id : table->of_thread[thread]) {
           span(kind, table->name[id], thread, table->interval(id), id_of(table, row(table->parent[id])),
-               table == &trace_.operators ? trace_.operator_details[table->detail[id]].dims : kNone<StringId>);
+               table == &trace_.operators ? trace_.inputs[trace_.inputs_of(id)].dims : kNone<StringId>);
         }
       }
     }

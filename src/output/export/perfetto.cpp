@@ -99,7 +99,7 @@ class PerfettoWriter {
     std::size_t number = 0;
     for (const Finding& finding :
          std::span(report_.findings).first(std::min<std::size_t>(report_.findings.size(), 20))) {
-      name("thread_name", kOwnProcess, ++track, fmt::format("finding {}: {}", ++number, finding.rule));
+      name("thread_name", kOwnProcess, ++track, fmt::format("finding {}: {}", ++number, finding.rule->id));
       mark(finding.title, example_of(*report_.baseline, finding), &finding);
     }
   }
@@ -131,7 +131,7 @@ class PerfettoWriter {
   void arguments_of(const views::Nested& span) {
     if (span.kind == views::SpanKind::kCall) json_.field("correlation", span.row + 1);
     if (span.kind != views::SpanKind::kOperator) return;
-    const OperatorDetail& inputs = trace_.operator_details[trace_.operators.detail[id_at<SpanId>(span.row)]];
+    const OperatorInputs& inputs = trace_.inputs[trace_.inputs_of(id_at<SpanId>(span.row))];
     for (const auto& [key, list] :
          {std::pair("Input Dims", inputs.dims), {"Input type", inputs.types}, {"Concrete Inputs", inputs.values}}) {
       if (known(list) && printable(trace_.text(list)) == trace_.text(list)) json_.raw(key, trace_.text(list));

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "analysis/host/nesting.h"
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 namespace hotstep::views {
 namespace {

@@ -1,4 +1,4 @@
-#include "import/json/walk.h"
+#include "import/json/document.h"
 #include "output/html/page.h"
 #include "output/json/json.h"
 
@@ -8,8 +8,10 @@ namespace {
 void write_compared_run(JsonWriter& json, std::string_view key, const ComparedRun& side, bool with_trace) {
   json.object(key, [&] {
     json.field("name", side.name);
-    json::for_each_item(with_trace ? json::member(side.report, "trace") : "",
-                        [&](std::string_view field, std::string_view value) { json.raw(field, value); });
+    if (!with_trace || !side.summary.trace) return;
+    if (side.live) return write_trace_fields(json, *side.live->main_run()->on_trace);
+    const json::Document saved(side.summary.trace->json);
+    for (const json::Value& field : saved.items) json.raw(field.key, field.raw);
   });
 }
 

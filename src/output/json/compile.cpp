@@ -47,7 +47,7 @@ void write_faults(JsonWriter& json, const CompileAnalysis& analysis) {
     write_text(json, "code", one.code);
     json.field("count", one.count);
     json.field("skips_frame", one.skips_frame);
-    json.field("fix", fix_for(one));
+    json.field("fix", advice_on(one).fix);
   });
   json.objects("recompiles", analysis.main.recompiles, [&](const Recompile& one) {
     write_text(json, "id", one.id);
@@ -55,7 +55,7 @@ void write_faults(JsonWriter& json, const CompileAnalysis& analysis) {
     write_text(json, "guard", one.guard);
     json.strings("guards", one.guards);
     json.field("cost_s", Precise{one.cost});
-    json.field("fix", fix_for_guard(one.guard));
+    json.field("fix", advice_on_guard(one.guard).fix);
   });
   json.objects("limits", analysis.main.limits, [&](const LimitHit& hit) {
     write_site(json, hit.site);
@@ -98,7 +98,7 @@ void write_compile(JsonWriter& json, const CompileReport& report) {
     json.strings("notes", report.notes);
     json.object("recorded", [&] {
       json.field("graph_breaks", analysis.main.logs_breaks);
-      json.field("recompiles", analysis.main.is_structured || !analysis.main.recompiles.empty());
+      json.field("recompiles", analysis.main.logs_recompiles());
     });
     json.field("count", analysis.count);
     json.field("total_s", Precise{analysis.total});

@@ -18,8 +18,8 @@ void write_efficiency(JsonWriter& json, const Analysis& analysis, std::size_t mo
       json.field("id", ++id);
       json.field("name", trace.text(rate.name));
       json.field("class", name_of(rate.kind));
-      json.field("input_dims", trace.text(rate.inputs.dims));
-      json.field("input_types", trace.text(rate.inputs.types));
+      json.field("input_dims", trace.text(trace.inputs[rate.inputs].dims));
+      json.field("input_types", trace.text(trace.inputs[rate.inputs].types));
       write_place(json, trace, rate.place);
       json.field("calls", rate.calls);
       json.field("total_us", Micros{rate.time});

@@ -27,7 +27,8 @@ void write_place(JsonWriter& json, const Trace& trace, const Place& place) {
 }
 
 void write_finding(JsonWriter& json, const Finding& finding) {
-  json.field("rule", finding.rule);
+  json.field("rule", finding.rule->id);
+  json.field("key", finding.key());
   json.field("severity", name_of(finding.severity.value_or(Severity::kInfo)));
   json.field("title", finding.title);
   write_site(json, finding.site);
@@ -64,12 +65,10 @@ void write_findings(JsonWriter& json, const Findings& findings) {
   json.objects("findings", findings, [&](const Finding& finding) { write_finding(json, finding); });
 }
 
-void write_trace_section(JsonWriter& json, const TraceReport& report) {
-  json.object("trace", [&] {
-    write_trace(json, report);
-    json.optional_object("replay", report.replay,
-                         [&](const ReplaySummary& summary) { write_replay(json, report, summary); });
-  });
+void write_trace_fields(JsonWriter& json, const TraceReport& report) {
+  write_trace(json, report);
+  json.optional_object("replay", report.replay,
+                       [&](const ReplaySummary& summary) { write_replay(json, report, summary); });
 }
 
 std::string rules_json(std::span<const Rule* const> rules) {

@@ -39,7 +39,7 @@ void write_site(JsonWriter& json, const std::optional<SourceLine>& site);
 void write_findings(JsonWriter& json, const Findings& findings);
 void write_finding(JsonWriter& json, const Finding& finding);
 void write_audit(JsonWriter& json, const AuditReport& summary);
-void write_trace_section(JsonWriter& json, const TraceReport& report);
+void write_trace_fields(JsonWriter& json, const TraceReport& report);
 void write_trace(JsonWriter& json, const TraceReport& report);
 void write_fidelity(JsonWriter& json, const Trace& trace, const replay::Fidelity& fidelity);
 void write_saving(JsonWriter& json, Nanos wall, const std::optional<replay::Prediction>& prediction,

@@ -72,7 +72,7 @@ void write_run(JsonWriter& json, const RunResult& run) {
   const Trace& trace = *run.trace;
   json.field("overhead_pct", run.overhead_pct(trace.wall));
   json.field("stacks_overhead_pct", trace.joined ? run.overhead_pct(trace.joined->naming_wall) : std::nullopt);
-  write_trace_section(json, *run.on_trace);
+  json.object("trace", [&] { write_trace_fields(json, *run.on_trace); });
 }
 
 }  // namespace

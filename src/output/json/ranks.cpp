@@ -27,9 +27,10 @@ std::string rank_summary(const TraceReport& report, const std::string& path,
       json.field("start_us", Micros{one.start});
       json.field("duration_us", Micros{one.length()});
       json.field("step", one.step);
+      json.field("point_to_point", one.is_point_to_point);
     });
     write_findings(json, report.findings);
-    write_trace_section(json, report);
+    json.object("trace", [&] { write_trace_fields(json, report); });
   });
   std::string summary = json.finish();
   summary.shrink_to_fit();
@@ -46,7 +47,7 @@ std::string failed_rank_summary(std::string_view error, const std::string& path)
 }
 
 void write_ranks(JsonWriter& json, const Ranks& all) {
-  json.values("ranks", all.ranks, [&](const Rank& one) { json.raw({}, one.trace); });
+  json.values("ranks", all.ranks, [&](const Rank& one) { json.raw({}, one.json); });
   json.object("across_ranks", [&] {
     json.field("summary", all.summary);
     json.strings("notes", all.notes);

@@ -158,8 +158,8 @@ class TraceWriter {
     write_place(json_, trace_, {from.place.frame, from.place.exact_line, from.label});
     name("op", from.op);
     name("module", from.module);
-    name("input_dims", from.inputs != nullptr ? from.inputs->dims : kNone<StringId>);
-    name("input_types", from.inputs != nullptr ? from.inputs->types : kNone<StringId>);
+    name("input_dims", trace_.inputs[from.inputs].dims);
+    name("input_types", trace_.inputs[from.inputs].types);
   }
 
   void device_time(const DeviceTime& time) {

@@ -37,20 +37,15 @@ void JsonWriter::close(char bracket) {
 void JsonWriter::field(std::string_view key, std::string_view text) {
   constexpr std::size_t kLongestForPage = 400;
   const bool is_cut = form_ >= Form::kForPage && text.size() > kLongestForPage &&
-                      !is_any(key, {"evidence", "fix", "message", "path", ""});
+                      !is_any(key, {"key", "evidence", "fix", "message", "path", ""});
   const std::string shortened = is_cut ? shorten(text, kLongestForPage) : "";
   if (is_cut) text = shortened;
   raw(key, "\"");
-  while (!text.empty()) {
-    const CodePoint next = first_code_point(text);
-    if (next.value == '"' || next.value == '\\') out_ += '\\';
-    if (steers_terminal(next.value) || (next.value == '<' && form_ >= Form::kForPage)) {
-      out_ += fmt::format("\\u{:04x}", static_cast<unsigned>(next.value));
-    } else {
-      append_utf8(out_, next.value);
-    }
-    text.remove_prefix(next.bytes);
-  }
+  for_each_code_point(text, [&](char32_t value) {
+    if (value == '"' || value == '\\') out_ += '\\';
+    if (!steers_terminal(value) && (value != '<' || form_ < Form::kForPage)) return append_utf8(out_, value);
+    out_ += fmt::format("\\u{:04x}", static_cast<unsigned>(value));
+  });
   out_ += '"';
 }
 

@@ -39,7 +39,7 @@ void write_headline(TextLayout& out, const TraceReport* report, const Finding& f
   const Severity severity = finding.severity.value_or(Severity::kInfo);
   out.paragraph({fmt::format("{:>3}. {}{}: ", number, name_of(severity), severity == Severity::kInfo ? "" : worth),
                  tone_of(severity)},
-                fmt::format("{} [{}]", finding.title, finding.rule), kHang);
+                fmt::format("{} [{}]", finding.title, finding.rule->id), kHang);
 }
 
 void write_details(TextLayout& out, const TraceReport* report, const Finding& finding) {

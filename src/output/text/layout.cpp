@@ -75,7 +75,8 @@ void TextLayout::paragraph(const Cell& lead, const Cell& text, std::size_t hang)
   std::string_view rest = whole;
   for (std::size_t used = width_of(start);; used = hang) {
     const std::size_t room = std::max(kNarrowestColumn, options_.width - std::min(options_.width, used));
-    std::size_t cut = rest.size() <= room ? rest.size() : rest.rfind(' ', room);
+    std::size_t cut = bytes_that_fit(rest, room);
+    if (cut < rest.size()) cut = rest.rfind(' ', cut);
     if (cut == kNotFound) cut = std::min(rest.find(' '), rest.size());
     paint(shorten(rest.substr(0, cut), std::max(room, options_.width - hang)), text.tone);
     end_line();

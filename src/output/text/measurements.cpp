@@ -6,7 +6,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 #include "output/text/text.h"
 
 namespace hotstep {
@@ -67,8 +67,8 @@ class Measurements {
     // Labels that only name phases, or the whole run, would repeat what is above.
     const auto is_phase = [&](const LabelNode& node) {
       const auto names_it = [&](const HostSpans& spans) { return !spans.empty() && spans.front().name == node.name; };
-      return names_it(analysis_.landmarks.pipeline_calls) ||
-             starts_with_any(trace_.text(node.name), {"Optimizer.", "enumerate(DataLoader)"}) ||
+      return names_it(analysis_.landmarks.pipeline_calls) || trace_.is(node.name, Tag::kOptimizer) ||
+             trace_.is(node.name, Tag::kDataLoading) ||
              std::ranges::any_of(analysis_.phases.list, names_it, &Phase::spans);
     };
     const std::vector<LabelNode>& nodes = analysis_.labels;

@@ -10,9 +10,12 @@ void write_ranks(TextLayout& out, const Ranks& all) {
   out.line({findings_heading(all.findings), Tone::kStrong});
   write_finding_list(out, all.findings, nullptr);
   Table ranks{"llrrrrr", {"Rank", "verdict", "wall", "a step", "device busy", "exposed comm.", "waiting"}};
-  for (const Rank& one : first(all.ranks, out.rows(16, all.ranks.size())))
-    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall), time(true_median(one.steps)),
+  for (const Rank& one : first(all.ranks, out.rows(16, all.ranks.size()))) {
+    std::vector<Nanos> steps;
+    std::ranges::transform(one.steps, std::back_inserter(steps), &StepFigures::wall);
+    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall), time(true_median(steps)),
                           time(one.busy), time(one.exposed_communication), time(one.waiting)});
+  }
   out.table(ranks, all.ranks.size());
   Table collectives{"wwrrrr", {"Collective", "group", "matched", "transfer", "waiting", "mostly for rank"}};
   for (const MatchedCollective& one : first(all.collectives, out.rows(6, 100)))

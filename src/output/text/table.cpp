@@ -110,6 +110,13 @@ class Layout {
   const OperatorTable& table_;
 };
 
+// torch pads by Python's len(), and not by what a terminal shows.
+std::size_t length_of(std::string_view text) {
+  std::size_t characters = 0;
+  for_each_code_point(text, [&](char32_t) { ++characters; });
+  return characters;
+}
+
 std::string first_characters(std::string_view text, std::size_t count) {
   std::size_t bytes = 0;
   for (; count > 0 && bytes < text.size(); --count) bytes += first_code_point(text.substr(bytes)).bytes;
@@ -124,15 +131,15 @@ std::string table_text(const OperatorTable& table, const table::View& view) {
   std::size_t name_width = 0;
   std::size_t group_width = table.group_title == "Input Shapes" ? 0 : table.group_title.size();
   for (const TableRow& one : table.rows) {
-    name_width = std::max(name_width, width_of(one.name) + 4);
-    group_width = std::max(group_width, width_of(one.group) + 4);
+    name_width = std::max(name_width, length_of(one.name) + 4);
+    group_width = std::max(group_width, length_of(one.group) + 4);
   }
   if (!view.whole_names) name_width = std::min(name_width, kWidestName);
   if (!view.whole_names) group_width = std::min(group_width, kWidestGroup);
 
   std::string out;
   const auto cell = [&](const std::string& text, std::size_t width) {
-    out.append(width - std::min(width, width_of(text)), ' ').append(text).append("  ");
+    out.append(width - std::min(width, length_of(text)), ' ').append(text).append("  ");
   };
   const auto line = [&](const std::string& name, const auto& figure_of, const std::string& group) {
     cell(name, name_width);
@@ -150,7 +157,7 @@ std::string table_text(const OperatorTable& table, const table::View& view) {
   rule();
   for (const TableRow* one : view.rows_of(table)) {
     std::string name = printable(one->name);
-    if (!view.whole_names && width_of(name) >= kWidestName - 3) name = first_characters(name, kWidestName - 3) + "...";
+    if (!view.whole_names && length_of(name) >= kWidestName - 3) name = first_characters(name, kWidestName - 3) + "...";
     const std::string group = printable(one->group);
     line(
         name, [&](const FigureColumn& column) { return column.text_of(*one); },

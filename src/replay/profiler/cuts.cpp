@@ -125,11 +125,10 @@ Cuts find_cuts(const Trace& trace, const EventCosts& costs) {
   const std::vector<RampCost> ramps = find_ramps(trace);
   if (!costs.per_operator && !costs.per_python_call && ramps.empty() && trace.overheads.empty()) return {};
   const Cutter::Input input{
-      trace,
-      costs,
-      {trace, [](std::string_view, const NameInfo& name) { return name.kind == FrameKind::kBuiltin; }},
-      {trace,
-       [&](std::string_view, const NameInfo& name) { return costs.per_python_call && controls_profiler(name); }}};
+      trace, costs, {trace, FrameKind::kBuiltin}, {trace, [&](std::string_view, const NameInfo& name) {
+                                                     return costs.per_python_call &&
+                                                            name.tags.has(Tag::kProfilerControl);
+                                                   }}};
   const Column<ThreadId, IntervalSet> buffers = buffer_work(trace);
   const Boundaries boundaries(trace);
   Cuts all;

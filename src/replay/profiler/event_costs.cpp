@@ -38,7 +38,7 @@ void sample_neighbours(const SpanTable& table, const Visit& visit) {
 // Between the start of an operator and the start of the first one that it calls, little happens but recording.
 std::optional<Nanos> cost_of_operator(const Trace& trace) {
   const SpanTable& operators = trace.operators;
-  const NameSet aten(trace, [](std::string_view name, const NameInfo&) { return name.starts_with("aten::"); });
+  const NameSet aten(trace, Tag::kAten);
   std::vector<Nanos> delays;
   sample_neighbours(operators, [&](SpanId outer, SpanId inner) {
     if (operators.parent[inner] == outer && aten(operators.name[outer]) && aten(operators.name[inner]))
@@ -49,10 +49,9 @@ std::optional<Nanos> cost_of_operator(const Trace& trace) {
 }
 
 std::optional<Nanos> time_of_slow_view(const Trace& trace) {
-  const NameSet views(trace, [](std::string_view name, const NameInfo&) { return name == "aten::as_strided"; });
   std::vector<Nanos> times;
   sample_neighbours(trace.operators, [&](SpanId op, SpanId) {
-    if (views(trace.operators.name[op])) times.push_back(trace.operators.duration(op));
+    if (trace.is(trace.operators.name[op], Tag::kPlainView)) times.push_back(trace.operators.duration(op));
   });
   const std::optional<Nanos> usual = times.size() >= kFewestSamples ? median(std::move(times)) : std::nullopt;
   return usual > kMostPerOperator ? usual : std::nullopt;

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -24,14 +24,13 @@ Findings find_cold_cache(const CompileAnalysis& analysis) {
                   format_seconds(cacheable));
   if (is_bypassed && !main.bypass_reason.empty())
     finding.evidence += fmt::format(" torch's reason: {}.", shorten(main.bypass_reason, 200));
-  finding.fix =
-      is_bypassed ? "Remove what torch names as the reason. Until then, every process compiles anew." : kColdCache.fix;
+  if (is_bypassed) finding.fix = "Remove what torch names as the reason. Until then, every process compiles anew.";
   return {finding};
 }
 
 }  // namespace
 
-const Rule kColdCache{
+extern const Rule kColdCache{
     .id = "cold-cache",
     .what = "Most graphs missed Inductor's cache or could not use it, and took a second or more.",
     .why = "Lowering, autotuning and kernel builds are done again, though their results could have been kept.",
@@ -40,6 +39,7 @@ const Rule kColdCache{
         "torch.compiler.save_cache_artifacts().",
     .silent = "Runs that mostly hit, and backends with no cache.",
     .find_in_compile = find_cold_cache,
+    .needs = Need::kCacheUse,
 };
 
 }  // namespace hotstep::rules

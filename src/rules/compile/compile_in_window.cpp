@@ -2,13 +2,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
 
 Findings find_compile_in_window(const Evidence& evidence) {
-  using Kind = replay::Edit::Kind;
   const Analysis& analysis = evidence.analysis;
   const HostSpans& compiles = analysis.landmarks.compilation;
   const Nanos time = time_of(compiles).length();
@@ -20,8 +19,10 @@ Findings find_compile_in_window(const Evidence& evidence) {
   const bool recompiles = !steps.empty() && std::ranges::any_of(compiles, is_late);
   const HostSpan& longest = *std::ranges::max_element(compiles, {}, &HostSpan::length);
   Finding finding{
+      .cause = recompiles ? "later-steps" : "first-steps",
       .title = recompiles ? "Compilation goes on after the first steps" : "Compilation or autotuning was recorded",
       .place = analysis.locator.place_at(longest.thread, longest.start),
+      .example = longest,
       .observed = time,
       .evidence = fmt::format("{} of it, {} in all; the longest is {}.", counted(compiles.size(), "stretch"),
                               format_time(time), shorten(evidence.trace.text(longest.name), 60)),
@@ -33,8 +34,8 @@ Findings find_compile_in_window(const Evidence& evidence) {
   };
   // Autotuning runs kernels and waits for them, and all of that goes too.
   const auto launches = [&](const HostSpan& span) { return analysis.meter.launches_or_waits_in(span); };
-  for (const Kind kind : {Kind::kHostSpeedup, Kind::kDeviceSpeedup, Kind::kDropSync}) {
-    std::ranges::copy(evidence.edits_for(kind, compiles), std::back_inserter(finding.edits));
+  for (const char* flag : {"--host-speedup", "--device-speedup", "--drop-sync"}) {
+    std::ranges::copy(evidence.edits_for(flag, compiles), std::back_inserter(finding.edits));
     if (std::ranges::none_of(compiles, launches)) break;
   }
   return {finding};
@@ -42,7 +43,7 @@ Findings find_compile_in_window(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kCompileInWindow{
+extern const Rule kCompileInWindow{
     .id = "compile-in-window",
     .what = "torch.compile or Triton compiles, autotunes or records a graph while the profiler is running.",
     .why =
@@ -51,6 +52,7 @@ const Rule kCompileInWindow{
     .fix = "Warm up before recording. For recompiles, find the failing guard with TORCH_LOGS=recompiles.",
     .silent = "Running code that was compiled earlier.",
     .find = find_compile_in_window,
+    .needs = Need::kTimeline,
 };
 
 }  // namespace hotstep::rules

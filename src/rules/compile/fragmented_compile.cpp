@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -23,7 +23,7 @@ Findings find_fragmented_compile(const Evidence& evidence) {
   Place place;
   for (const SpanId id : trace.operators.starting_in(thread, step)) {
     const std::string_view name = trace.text(trace.operators.name[id]);
-    if (!name.starts_with("Torch-Compiled Region")) continue;
+    if (!trace.is(trace.operators.name[id], Tag::kCompiledRegion)) continue;
     ++calls;
     if (frames.insert(name.substr(0, name.rfind('/'))).second && frames.size() == 2) {
       place = analysis.locator.place_at(thread, trace.operators.start[id]);
@@ -44,7 +44,7 @@ Findings find_fragmented_compile(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kFragmentedCompile{
+extern const Rule kFragmentedCompile{
     .id = "fragmented-compile",
     .what = "One step runs four or more different compiled regions.",
     .why = "Each graph break returns to Python, checks guards again, and stops fusion and CUDA graphs at its edge.",

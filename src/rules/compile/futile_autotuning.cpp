@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -27,15 +27,14 @@ Findings find_futile_autotuning(const CompileAnalysis& analysis) {
   finding.evidence =
       fmt::format("The library's kernel was as fast as any, as for {}({}).", example->op, example->shapes);
   if (wasted) finding.evidence += fmt::format(" Finding that out took {}.", format_seconds(*wasted));
-  finding.fix = futile == analysis.autotuning.size()
-                    ? "Leave autotuning out: use mode=\"default\", or \"reduce-overhead\" for CUDA graphs alone."
-                    : kFutileAutotuning.fix;
+  if (futile == analysis.autotuning.size())
+    finding.fix = "Leave autotuning out: use mode=\"default\", or \"reduce-overhead\" for CUDA graphs alone.";
   return {finding};
 }
 
 }  // namespace
 
-const Rule kFutileAutotuning{
+extern const Rule kFutileAutotuning{
     .id = "futile-autotuning",
     .what = "Autotuning found no kernel that beats the library's by 2%.",
     .why = "Each choice is built and timed, which takes seconds for each shape.",
@@ -44,6 +43,7 @@ const Rule kFutileAutotuning{
         "max-autotune is worth it.",
     .silent = "Tables in which a template won, or whose rows do not show the library's kernel.",
     .find_in_compile = find_futile_autotuning,
+    .needs = Need::kAutotuning,
 };
 
 }  // namespace hotstep::rules

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -31,7 +31,9 @@ Findings find_graph_break(const CompileAnalysis& analysis) {
                                 one.reason.empty() ? "the log ends before its reason" : shorten(one.reason, 120));
     if (!one.source.empty()) finding.evidence = fmt::format("At `{}`. ", shorten(one.source, 120));
     finding.evidence += effect_of(one, analysis);
-    finding.fix = fix_for(one);
+    const Advice advice = advice_on(one);
+    finding.cause = advice.cause;
+    finding.fix = advice.fix;
     if (one.skips_frame) finding.severity = Severity::kMedium;
   }
   return findings;
@@ -39,7 +41,7 @@ Findings find_graph_break(const CompileAnalysis& analysis) {
 
 }  // namespace
 
-const Rule kGraphBreak{
+extern const Rule kGraphBreak{
     .id = "graph-break",
     .what =
         "A compile log shows that Dynamo stopped tracing at a line. There is one finding for each line, however many "
@@ -51,6 +53,8 @@ const Rule kGraphBreak{
     .fix = "The finding names the fix for its reason. fullgraph=True makes any new break an error.",
     .silent = "The frames that resume after a break, which are no recompiles.",
     .find_in_compile = find_graph_break,
+    .needs = Need::kGraphBreaks,
+    .is_per_line = true,
 };
 
 }  // namespace hotstep::rules

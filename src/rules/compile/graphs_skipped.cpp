@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -17,13 +17,14 @@ std::string_view fix_for_skip(std::string_view reason) {
     return "Pad inputs to fixed sizes, or turn cudagraph_skip_dynamic_graphs off.";
   return contains(reason, "incompatible op")
              ? "That operator waits for the device. Replace it, or move it out of the compiled code."
-             : kGraphsSkipped.fix;
+             : "";
 }
 
 Findings find_graphs_skipped(const CompileAnalysis& analysis) {
   Findings findings;
   for (const auto& [reason, count] : analysis.main.skipped_graphs) {
     Finding& finding = findings.emplace_back(compile_finding(analysis, std::nullopt));
+    finding.cause = reason;
     finding.title = "CUDA graphs were skipped: " + reason;
     finding.evidence = fmt::format("{} launched kernel by kernel, though the mode asks for graphs.",
                                    count == 1 ? "1 graph is" : counted(count, "graph") + " are");
@@ -35,7 +36,7 @@ Findings find_graphs_skipped(const CompileAnalysis& analysis) {
 
 }  // namespace
 
-const Rule kGraphsSkipped{
+extern const Rule kGraphsSkipped{
     .id = "graphs-skipped",
     .what = "Inductor logged that it skipped CUDA graphs. There is one finding for each reason.",
     .why = "The host launches every kernel itself, which is what reduce-overhead was chosen to avoid.",
@@ -43,6 +44,7 @@ const Rule kGraphsSkipped{
         "Remove the cause that torch names, or set torch._inductor.config.graph_partition = True to capture the rest.",
     .silent = "Modes that do not ask for graphs.",
     .find_in_compile = find_graphs_skipped,
+    .needs = Need::kCompileFrames,
 };
 
 }  // namespace hotstep::rules

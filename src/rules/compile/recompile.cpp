@@ -1,4 +1,4 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -8,7 +8,7 @@ Findings find_recompile(const CompileAnalysis& analysis) { return recompile_find
 
 }  // namespace
 
-const Rule kRecompile{
+extern const Rule kRecompile{
     .id = "recompile",
     .what = "A function was compiled again because a guard failed on a type, a layout, a mode or a Python value.",
     .why =
@@ -17,6 +17,7 @@ const Rule kRecompile{
     .fix = "Keep what the guard checks the same from call to call. The finding gives the guard, and the fix for it.",
     .silent = "Guards on sizes, which are static-shapes' to report.",
     .find_in_compile = find_recompile,
+    .needs = Need::kRecompiles,
 };
 
 }  // namespace hotstep::rules

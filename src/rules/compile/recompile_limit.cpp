@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -19,7 +19,7 @@ Findings find_recompile_limit(const CompileAnalysis& analysis) {
     if (!hit.guard.empty())
       finding.evidence += fmt::format(" The last guard that failed: {}.", shorten(hit.guard, 200));
     finding.fix = fmt::format("{} If all the variants are needed, raise torch._dynamo.config.{}.",
-                              fix_for_guard(hit.guard), hit.setting);
+                              advice_on_guard(hit.guard).fix, hit.setting);
     finding.severity = Severity::kHigh;
   }
   return findings;
@@ -27,13 +27,14 @@ Findings find_recompile_limit(const CompileAnalysis& analysis) {
 
 }  // namespace
 
-const Rule kRecompileLimit{
+extern const Rule kRecompileLimit{
     .id = "recompile-limit",
     .what = "Dynamo refused to compile a function once more.",
     .why = "The compile time so far is spent, and new variants run eagerly all the same.",
     .fix = "Remove the cause of the recompiles. Raise the limit only if every variant is needed.",
     .silent = "Recompiles that stay under the limit.",
     .find_in_compile = find_recompile_limit,
+    .needs = Need::kRecompiles,
 };
 
 }  // namespace hotstep::rules

@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -31,7 +31,6 @@ Findings find_repeated_blocks(const CompileAnalysis& analysis) {
     finding.evidence =
         fmt::format("It holds {}, with {} of its weights{}.", lists, format_percent(percent(weights, one.weights)),
                     one.times.total ? ", and took " + format_seconds(*one.times.total) : "");
-    finding.fix = kRepeatedBlocks.fix;
     if (blocks >= kBlocksThatPay) continue;
     finding.evidence += " With so few blocks, the gain may be small.";
     finding.severity = Severity::kLow;
@@ -41,7 +40,7 @@ Findings find_repeated_blocks(const CompileAnalysis& analysis) {
 
 }  // namespace
 
-const Rule kRepeatedBlocks{
+extern const Rule kRepeatedBlocks{
     .id = "repeated-blocks",
     .what = "One graph holds a list of like modules, which have at least half of its weights.",
     .why = "Every block is traced, lowered and guarded anew, so the time grows with the model's depth.",
@@ -50,6 +49,7 @@ const Rule kRepeatedBlocks{
         "pipeline --compare-regional` measures both.",
     .silent = "A graph of one block, and a list of plain layers.",
     .find_in_compile = find_repeated_blocks,
+    .needs = Need::kCompileFrames,
 };
 
 }  // namespace hotstep::rules

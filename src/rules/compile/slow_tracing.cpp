@@ -2,7 +2,7 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -26,19 +26,19 @@ Findings find_slow_tracing(const CompileAnalysis& analysis) {
     finding.evidence += fmt::format("The most, {}, is in {}.", format_seconds(functions.front().self.value_or(0)),
                                     functions.front().name);
   }
-  finding.fix = kSlowTracing.fix;
   return {finding};
 }
 
 }  // namespace
 
-const Rule kSlowTracing{
+extern const Rule kSlowTracing{
     .id = "slow-tracing",
     .what = "Dynamo's own part is 5 s or more, and 30% of the compile.",
     .why = "Dynamo interprets every bytecode of every call, and no cache keeps the result.",
     .fix = "Trace less: compile repeated blocks once, and keep Python loops and bookkeeping out of the compiled code.",
     .silent = "Compiles whose time lies in the backend.",
     .find_in_compile = find_slow_tracing,
+    .needs = Need::kCompilePhases,
 };
 
 }  // namespace hotstep::rules

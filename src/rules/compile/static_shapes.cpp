@@ -1,4 +1,4 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -8,7 +8,7 @@ Findings find_static_shapes(const CompileAnalysis& analysis) { return recompile_
 
 }  // namespace
 
-const Rule kStaticShapes{
+extern const Rule kStaticShapes{
     .id = "static-shapes",
     .what =
         "A function was compiled again because an input changed its size, as with a new resolution or prompt length.",
@@ -18,6 +18,7 @@ const Rule kStaticShapes{
         "can be slower, so measure both.",
     .silent = "Recompiles for any other guard.",
     .find_in_compile = find_static_shapes,
+    .needs = Need::kRecompiles,
 };
 
 }  // namespace hotstep::rules

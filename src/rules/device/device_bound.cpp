@@ -2,16 +2,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "import/names/kernels.h"
-#include "rules/registry.h"
+#include "import/names/names.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
 
 constexpr std::size_t kKernelsNamed = 3;
 
-std::string_view fix_for(std::string_view kernel, bool compiled) {
-  const WorkClass kind = class_of_kernel(kernel);
+std::string_view fix_for(WorkClass kind, bool compiled) {
   if (kind == WorkClass::kAttention) {
     return "Attention leads. Try another backend (set_attention_backend), or fewer tokens.";
   }
@@ -52,7 +51,7 @@ Findings find_device_bound(const Evidence& evidence) {
       .place = top->origin.place,
       .observed = time,
       .evidence = fmt::format("The kernels to work on: {}.", list),
-      .fix = std::string(fix_for(evidence.trace.text(top->name), 2 * all.compiled_kernels > all.kernels)),
+      .fix = std::string(fix_for(evidence.trace.names[top->name].kernel_class, 2 * all.compiled_kernels > all.kernels)),
       .unpriced = "how much faster a kernel can be is not in the trace; try whatif --device-speedup",
       .severity = Severity::kInfo,
   }};
@@ -60,7 +59,7 @@ Findings find_device_bound(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kDeviceBound{
+extern const Rule kDeviceBound{
     .id = "device-bound",
     .what =
         "The device waits for the host for under 15% of the run, or of a steady step. The finding names the kernels "

@@ -2,7 +2,7 @@
 
 #include "analysis/device/collectives.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -49,7 +49,7 @@ Findings find_exposed_communication(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kExposedCommunication{
+extern const Rule kExposedCommunication{
     .id = "exposed-communication",
     .what =
         "Collectives run with no compute beside them for 5% of the run or more, and lie on the critical path. "

@@ -2,7 +2,7 @@
 
 #include "analysis/table/operator_profile.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -22,13 +22,12 @@ Findings find_layout_copies(const OperatorProfile& profile) {
   finding.evidence =
       fmt::format("{} of {}, {} in all.{}", counted(clones.calls, "call"), clones.name, format_time(time),
                   may_be_waits ? " Some of that may be the wait for other device work." : "");
-  finding.fix = kLayoutCopies.fix;
   return {finding};
 }
 
 }  // namespace
 
-const Rule kLayoutCopies{
+extern const Rule kLayoutCopies{
     .id = "layout-copies",
     .what =
         "In a table, or a trace with no device events, aten::clone takes 5% of the time or more. contiguous(), and "

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
 #include "cost/link.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/copy_text.h"
 
 namespace hotstep::rules {
+
+extern const Rule kRepeatedCopy;
+
 namespace {
 
 constexpr std::int64_t kSmallestSingleCopy = 1 << 20;  // Pinning cannot speed up less.
@@ -19,12 +22,12 @@ constexpr std::string_view kDownloadFix =
 void add_price(const Evidence& evidence, const CopyGroup& copies, Finding& finding) {
   const LinkRate rate = pinned_rate(evidence.trace);
   const std::string id = std::to_string(&copies - evidence.analysis.copies.data() + 1);
-  finding.edits = {{replay::Edit::Kind::kPinCopyId, id, rate.gigabytes_per_second}};
+  finding.edits = {{"--pin-copy-id", id, rate.gigabytes_per_second}};
   finding.evidence +=
       fmt::format(" The saving assumes {:g} GB/s, {}.", rate.gigabytes_per_second,
                   rate.is_measured ? "which this trace's pinned copies reach" : "as is usual for this device's link");
   if (rate.is_measured) return;
-  finding.cautious_edits = {{replay::Edit::Kind::kPinCopyId, id, replay::kSmallestFactor}};
+  finding.cautious_edits = {{"--pin-copy-id", id, replay::kSmallestFactor}};
   finding.cautious_case = "if the link is no faster than these copies";
 }
 
@@ -33,15 +36,17 @@ Findings find_pageable_copy(const Evidence& evidence) {
   for (const CopyGroup& copies : evidence.analysis.copies) {
     if (evidence.share(copies.exposed) < 1) break;
     const auto covers_it = [&](const Finding& other) {
-      return other.rule == kRepeatedCopy.id && other.place == copies.place;
+      return other.rule == &kRepeatedCopy && other.place == copies.place;
     };
     if ((copies.count < 2 && copies.bytes < kSmallestSingleCopy) || 2 * copies.pageable_time < copies.time ||
         std::ranges::any_of(evidence.earlier, covers_it))
       continue;
     const bool uploads = copies.direction == CopyDirection::kToDevice;
     Finding finding{
+        .cause = std::string(name_of(copies.direction)),
         .title = fmt::format("Copies {} pageable memory{}", uploads ? "from" : "to", evidence.in(copies.place)),
         .place = copies.place,
+        .example = evidence.span_of(copies.first_call),
         .observed = copies.exposed,
         .evidence = describe_copies(copies),
         .fix = std::string(uploads ? kUploadFix : kDownloadFix),
@@ -54,7 +59,7 @@ Findings find_pageable_copy(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kPageableCopy{
+extern const Rule kPageableCopy{
     .id = "pageable-copy",
     .what = "Copies between the device and pageable host memory leave 1% of the run or more with no compute.",
     .why = "The driver stages such a copy through a pinned buffer, which is slower and holds up the host.",

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/copy_text.h"
-#include "rules/shared/stack.h"
+#include "rules/shared/offloading.h"
 
 namespace hotstep::rules {
 namespace {
@@ -21,10 +21,15 @@ Findings find_repeated_copy(const Evidence& evidence) {
   Findings findings;
   for (const CopyGroup& copies : analysis.copies) {
     if (evidence.share(copies.exposed) < 1) break;
-    Finding finding{.place = copies.place, .observed = copies.exposed, .evidence = describe_copies(copies)};
+    Finding finding{.cause = std::string(name_of(copies.direction)),
+                    .place = copies.place,
+                    .example = evidence.span_of(copies.first_call),
+                    .observed = copies.exposed,
+                    .evidence = describe_copies(copies)};
     const std::string_view way = copies.direction == CopyDirection::kToDevice ? "to the device" : "to the host";
     if (is_offloading(analysis, evidence.trace.calls[copies.first_call]) || streams_weights(copies)) {
       finding.title = fmt::format("Offloading copies for {} {}", copies.component, way);
+      finding.cause += " offloading " + copies.component;
       finding.by_design = true;
       finding.fix = kOffloadingFix;
       finding.unpriced = "the copies are there by design, and cannot simply be removed";
@@ -45,7 +50,7 @@ Findings find_repeated_copy(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kRepeatedCopy{
+extern const Rule kRepeatedCopy{
     .id = "repeated-copy",
     .what =
         "The same amount of data crosses between host and device in every denoising step, or offloading moves weights, "

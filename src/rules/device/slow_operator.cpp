@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -41,9 +41,11 @@ Findings find_slow_operator(const Evidence& evidence) {
       continue;
     const double factor = std::round(100 * kWithinReachPct / share) / 100;
     findings.push_back({
+        .cause = std::string(trace.text(rate.name)),
         .title = fmt::format("{} on {} reaches {} of the device's peak", trace.text(rate.name),
                              shorten(input_shapes(trace, rate), 60), format_percent(share)),
         .place = rate.place,
+        .example = evidence.span_of(trace.device_ops[rate.kernels.front()].launch),
         .observed = rate.time,
         .evidence =
             fmt::format("{} take {}, at {}. The saving assumes half of the peak, which not every shape can reach.",
@@ -51,16 +53,27 @@ Findings find_slow_operator(const Evidence& evidence) {
                         *rate.compute_bound ? fmt::format("{:.3g} TFLOP/s", rate.tflops())
                                             : fmt::format("{:.3g} TB/s", rate.terabytes())),
         .fix = std::string(fix_for(rate)),
-        .edits = {{replay::Edit::Kind::kDeviceSpeedupId, std::to_string(at + 1), factor}},
+        .edits = {{"--device-speedup-id", std::to_string(at + 1), factor}},
         .least_saving_pct = 1,
     });
   }
   return findings;
 }
 
+bool slow_operator_persists(const Finding& finding, const TwoRuns& runs) {
+  constexpr double kRealSpeedup = 1.5;  // Less can come from the clock or the cache.
+  const auto rate = std::ranges::find(runs.own.efficiency.operators, finding.observed, &OperatorRate::time);
+  if (rate == runs.own.efficiency.operators.end()) return false;
+  return std::ranges::any_of(runs.other.efficiency.operators, [&](const OperatorRate& one) {
+    return runs.other.trace.text(one.name) == runs.own.trace.text(rate->name) && one.peak_pct &&
+           one.peak_pct < kRealSpeedup * rate->peak_pct.value_or(0) &&
+           input_shapes(runs.other.trace, one) == input_shapes(runs.own.trace, *rate);
+  });
+}
+
 }  // namespace
 
-const Rule kSlowOperator{
+extern const Rule kSlowOperator{
     .id = "slow-operator",
     .what =
         "The calls of one operator with the same shapes reach under 20% of the device's peak for compute or for "
@@ -69,6 +82,8 @@ const Rule kSlowOperator{
     .fix = "Change the layout, pad the sizes, or choose another kernel. The saving is for reaching half of the peak.",
     .silent = "Calls under 50 us, and operators whose speed-up would save under 1% of the run.",
     .find = find_slow_operator,
+    .needs = Need::kShapesAndPeak,
+    .persists = slow_operator_persists,
 };
 
 }  // namespace hotstep::rules

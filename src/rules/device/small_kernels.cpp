@@ -4,31 +4,32 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
+
+extern const Rule kLaunchBound;
+
 namespace {
 
 constexpr Nanos kSmallKernel = 10 * kMicrosecond;
 constexpr std::size_t kLongRun = 8;
 
 // What a compiler cannot merge with its neighbours, or has already.
-bool resists_fusion(std::string_view kernel) {
-  return contains_any(lowercase(kernel.substr(0, 200)),
-                      {"triton", "gemm", "gemv", "cijk", "conv", "cudnn", "miopen", "cutlass", "nvjet", "flash", "fmha",
-                       "attention", "attn", "matmul", "addmm", "multi_tensor"});
+bool resists_fusion(const NameInfo& kernel) {
+  return kernel.kernel_class <= WorkClass::kAttention || kernel.tags.has(Tag::kOpaqueKernel);
 }
 
 Findings find_small_kernels(const Evidence& evidence) {
   const Trace& trace = evidence.trace;
   const Analysis& analysis = evidence.analysis;
-  if (!analysis.has_launches() || evidence.observed_by(kLaunchBound.id) > 0) return {};
-  const NameSet resisting(trace, [](std::string_view name, const NameInfo&) { return resists_fusion(name); });
+  if (!analysis.has_launches() || evidence.observed_by(kLaunchBound) > 0) return {};
   const IntervalSet compiled = time_of(analysis.meter.compiled_regions());
   const auto is_fusible = [&](DeviceOpId id) {
     const DeviceOp& op = trace.device_ops[id];
-    return op.kind == WorkKind::kCompute && op.duration() < kSmallKernel && !resisting(op.name) && known(op.launch) &&
-           trace.calls[op.launch].role != CallRole::kGraphLaunch && !compiled.holds(trace.calls[op.launch].start);
+    return op.kind == WorkKind::kCompute && op.duration() < kSmallKernel && !resists_fusion(trace.names[op.name]) &&
+           known(op.launch) && trace.calls[op.launch].role != CallRole::kGraphLaunch &&
+           !compiled.holds(trace.calls[op.launch].start);
   };
 
   std::map<Place, Nanos> by_place;
@@ -65,7 +66,7 @@ Findings find_small_kernels(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kSmallKernels{
+extern const Rule kSmallKernels{
     .id = "small-kernels",
     .what = "Runs of eight or more eager kernels, each under 10 us, take 2% of the run or more.",
     .why = "Each has a fixed cost to start, and reads and writes its tensors anew. One fused kernel does that once.",

@@ -2,7 +2,7 @@
 
 #include "analysis/table/operator_profile.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -47,13 +47,12 @@ Findings find_unfused_attention(const OperatorProfile& profile) {
                               einsum.calls >= softmaxes ? "einsum" : "batched products");
   finding.evidence = fmt::format("{} of softmax go with {}. Together they take {} ({}).", counted(softmaxes, "call"),
                                  counted(products, "batched product"), format_time(time), format_percent(share));
-  finding.fix = kUnfusedAttention.fix;
   return {finding};
 }
 
 }  // namespace
 
-const Rule kUnfusedAttention{
+extern const Rule kUnfusedAttention{
     .id = "unfused-attention",
     .what =
         "A table, or a trace with no device events, has about two batched products or einsums for each softmax, and "

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -29,10 +29,11 @@ Findings find_cold_start(const Evidence& evidence) {
   return {{
       .title = "The driver or a library starts up inside the recording",
       .place = evidence.analysis.locator.place_at(longest.thread, longest.start),
+      .example = longest,
       .observed = time,
       .evidence = describe_start_up(evidence.trace, evidence.analysis.start_up),
       .fix = "Warm up with the same shapes before recording, timing or serving.",
-      .edits = {{replay::Edit::Kind::kHostSpeedup, std::string(replay::kColdStart), replay::kRemoved}},
+      .edits = {{"--host-speedup", std::string(replay::kColdStart), replay::kRemoved}},
       .once_a_call = true,
       .least_saving_pct = 1,
   }};
@@ -40,7 +41,7 @@ Findings find_cold_start(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kColdStart{
+extern const Rule kColdStart{
     .id = "cold-start",
     .what =
         "Lazy module loading, and runtime calls before the second step that wait for no device work and take over "

@@ -2,7 +2,7 @@
 
 #include "analysis/table/operator_profile.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -78,6 +78,7 @@ Findings find_hidden_wait(const OperatorProfile& profile) {
       !profile.asynchronous_device.empty() || per_call(profile.row("aten::_local_scalar_dense")) > kSlowRead;
   if (profile.ran_on_cpu || profile.share_of_host(time) < (is_sure ? kLeastSharePct : 3 * kLeastSharePct)) return {};
   Finding finding = profile_finding(profile, time, is_sure ? profile.share_of_host(time) : 0);
+  finding.cause = top.name;
   finding.title = fmt::format("The host {} for the device inside {}", is_sure ? "waits" : "may be waiting", top.name);
   finding.evidence =
       fmt::format("Copies and reads take {} of the host's time ({}). {}", format_percent(profile.share_of_host(time)),
@@ -93,7 +94,7 @@ Findings find_hidden_wait(const OperatorProfile& profile) {
 
 }  // namespace
 
-const Rule kHiddenWait{
+extern const Rule kHiddenWait{
     .id = "hidden-wait",
     .what =
         "In a table, or a trace with no device events, copies and reads take 10% of the host's time or more on a "

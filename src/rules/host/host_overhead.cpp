@@ -4,9 +4,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "import/names/names.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
+
+extern const Rule kSyncInLoop, kSyncOutsideLoop;
+
 namespace {
 
 constexpr Nanos kPerStepThreshold = 200 * kMicrosecond;
@@ -14,8 +18,8 @@ constexpr Nanos kShortestLibraryCall = 50 * kMicrosecond;
 constexpr Nanos kShortestOperatorCall = 150 * kMicrosecond;
 constexpr std::size_t kMostFindings = 12;
 
-std::string_view fix_for(const NameInfo& name, std::string_view text) {
-  if (text == kGuardChecks) {
+std::string_view fix_for(const NameInfo& name) {
+  if (name.tags.has(Tag::kGuardChecks)) {
     return "These are guard checks. Compile larger regions, or after warm-up call "
            "torch.compiler.set_stance(skip_guard_eval_unsafe=True).";
   }
@@ -24,7 +28,7 @@ std::string_view fix_for(const NameInfo& name, std::string_view text) {
              {"named_modules", "modules", "named_parameters", "parameters", "named_children", "state_dict"})) {
     return "It walks the module tree on every call. Walk it once, and keep the result.";
   }
-  if (name.function == "deepcopy") return "It makes deep copies. Copy once, or copy only what changes.";
+  if (name.tags.has(Tag::kDeepCopy)) return "It makes deep copies. Copy once, or copy only what changes.";
   if (name.function == "collect") return "It runs the garbage collector. Leave gc.collect() out of the hot path.";
   if (name.function == "sleep") return "It sleeps. Remove the sleep, or wait on another thread.";
   if (name.function == "print" || name.file.starts_with("logging/"))
@@ -44,7 +48,7 @@ Insight look_inside(const Evidence& evidence, const HostWork& code) {
   Insight insight;
   std::map<std::string_view, std::pair<Nanos, Nanos>> time_and_end_by_fix;
   for (const SpanId id : trace.frames.starting_in(locator.main_thread(), code.longest)) {
-    const std::string_view fix = fix_for(trace.names[trace.frames.name[id]], {});
+    const std::string_view fix = fix_for(trace.names[trace.frames.name[id]]);
     auto& [time, end] = time_and_end_by_fix[fix];
     if (fix.empty() || trace.frames.start[id] < end) continue;
     end = trace.frames.end[id];
@@ -52,7 +56,7 @@ Insight look_inside(const Evidence& evidence, const HostWork& code) {
     if (3 * time >= code.longest.length()) insight.fix = fix;
   }
   const StringId own = code.names.front();
-  if (const std::string_view fix = fix_for(trace.names[own], trace.text(own)); !fix.empty()) insight.fix = fix;
+  if (const std::string_view fix = fix_for(trace.names[own]); !fix.empty()) insight.fix = fix;
 
   std::map<StringId, Nanos> by_site;
   locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
@@ -79,7 +83,7 @@ bool is_reported(const Evidence& evidence, const HostWork& code) {
   if (evidence.share(code.time) <= 1 && !costly_in_loop) return false;
   // Work that only a sync in the same function exposes is that finding's cause. A sync that hardly waits exposes none.
   const auto syncs_there = [&](const Finding& other) {
-    return other.rule.starts_with("sync-") && other.place.frame == code.place.frame &&
+    return (other.rule == &kSyncInLoop || other.rule == &kSyncOutsideLoop) && other.place.frame == code.place.frame &&
            other.place.label == code.place.label && other.observed >= code.time / 2;
   };
   // One short stretch alone may be no more than the thread losing its core.
@@ -89,7 +93,7 @@ bool is_reported(const Evidence& evidence, const HostWork& code) {
   const StringId name = code.names.front();
   const bool runs_operators = holds_operators(evidence, code);
   const bool is_users = trace.names[name].editable || (trace.names[name].kind == FrameKind::kOther && !runs_operators);
-  if ((is_users && !runs_operators) || !fix_for(trace.names[name], trace.text(name)).empty()) return true;
+  if ((is_users && !runs_operators) || !fix_for(trace.names[name]).empty()) return true;
   return code.time >= static_cast<Nanos>(code.calls) * (runs_operators ? kShortestOperatorCall : kShortestLibraryCall);
 }
 
@@ -101,6 +105,7 @@ Finding describe_code(const Evidence& evidence, const HostWork& code) {
   const bool is_own_place = code.place.frame == name || code.place.label == name;
   const char* const lacking_on_host = holds_operators(evidence, code) ? "compute" : "operator";
   Finding finding{
+      .cause = std::string(is_own_place ? "" : what),
       .title = fmt::format("Host work{}{}", is_own_place ? "" : fmt::format(" by {}", what), evidence.in(code.place)),
       .place = code.place,
       .observed = code.time,
@@ -117,6 +122,7 @@ Finding describe_code(const Evidence& evidence, const HostWork& code) {
 
 Finding describe_own_work(const Evidence& evidence, const HostWork& code) {
   return {
+      .cause = "between-launches",
       .title = fmt::format("Host work between {}{}", evidence.analysis.has_device() ? "launches" : "operators",
                            evidence.in(code.place)),
       .place = code.place,
@@ -134,14 +140,14 @@ replay::Edits edits_for(const Evidence& evidence, const HostWork& code) {
   const Trace& trace = evidence.trace;
   HostSpans spans;
   for (const StringId name : code.names) spans.push_back({.name = name});
-  replay::Edits by_name = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, spans);
+  replay::Edits by_name = evidence.edits_for("--host-speedup", spans);
   const NameSet selected(trace, [&](std::string_view name, const NameInfo& info) {
     return std::ranges::any_of(by_name, [&](const replay::Edit& edit) {
       return contains(name, edit.text) || trace.text(info.group) == edit.text;
     });
   });
   if (!by_name.empty() && time_of(find_spans(trace, selected)).length() - code.time <= code.time / 100) return by_name;
-  return {{replay::Edit::Kind::kDropHostId, std::to_string(&code - evidence.analysis.host_work().list.data() + 1)}};
+  return {{"--drop-host-id", std::to_string(&code - evidence.analysis.host_work().list.data() + 1)}};
 }
 
 Findings find_host_overhead(const Evidence& evidence) {
@@ -149,14 +155,32 @@ Findings find_host_overhead(const Evidence& evidence) {
   for (const HostWork& code : evidence.analysis.host_work().list) {
     if (findings.size() == kMostFindings || !is_reported(evidence, code)) continue;
     findings.push_back(code.names.empty() ? describe_own_work(evidence, code) : describe_code(evidence, code));
+    findings.back().example = {code.longest, evidence.analysis.locator.main_thread()};
     findings.back().edits = edits_for(evidence, code);
   }
   return findings;
 }
 
+bool host_work_persists(const Finding& finding, const TwoRuns& runs) {
+  const auto identity = [](const Trace& trace, const HostWork& code) {
+    const std::optional<SourceLine> site = site_of(trace, code.place);
+    const StringId name = code.names.empty() ? kNone<StringId> : code.names.front();
+    const bool is_frame = known(name) && !trace.names[name].function.empty();
+    return std::array{site ? site->function : "", steady_name(trace.text(code.place.label)),
+                      steady_name(is_frame ? trace.names[name].function : trace.text(name))};
+  };
+  const auto code = std::ranges::find_if(runs.own.host_work().list, [&](const HostWork& one) {
+    return one.time == finding.observed && site_of(runs.own.trace, one.place) == finding.site;
+  });
+  if (code == runs.own.host_work().list.end()) return false;
+  return std::ranges::any_of(runs.other.host_work().list, [&](const HostWork& one) {
+    return one.time >= code->time / 2 && identity(runs.other.trace, one) == identity(runs.own.trace, *code);
+  });
+}
+
 }  // namespace
 
-const Rule kHostOverhead{
+extern const Rule kHostOverhead{
     .id = "host-overhead",
     .what =
         "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
@@ -174,6 +198,9 @@ const Rule kHostOverhead{
         "Short work between launches, waits, threads that only sleep, the profiler's own cost, and rare long pauses at "
         "changing places.",
     .find = find_host_overhead,
+    .needs = Need::kTimeline,
+    .needs_like_stacks = true,
+    .persists = host_work_persists,
 };
 
 }  // namespace hotstep::rules

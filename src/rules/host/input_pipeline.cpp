@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -13,11 +13,10 @@ Findings find_input_pipeline(const Evidence& evidence) {
   const IntervalSet loading = time_of(loads);
   if (evidence.share(loading.length()) < 1) return {};
 
-  const NameSet in_workers(
-      trace, [](std::string_view name, const NameInfo&) { return contains(name, "_MultiProcessingDataLoaderIter"); });
-  const bool has_workers = !find_spans(trace.annotations, in_workers).empty();
+  const bool has_workers = !find_spans(trace.annotations, {trace, Tag::kLoaderWorkers}).empty();
   const HostSpan& longest = *std::ranges::max_element(loads, {}, &HostSpan::length);
   Finding finding{
+      .cause = has_workers ? "workers" : "main-process",
       .title = has_workers ? "The data loader's workers fall behind" : "Data is loaded in the main process",
       .place = evidence.analysis.locator.place_at(longest.thread, longest.start),
       .observed = loading.length(),
@@ -27,7 +26,7 @@ Findings find_input_pipeline(const Evidence& evidence) {
                            "cheaper to load."
                          : "Pass num_workers=4 or more to the DataLoader, with pin_memory=True, so that batches are "
                            "ready in advance.",
-      .edits = evidence.edits_for(replay::Edit::Kind::kHostSpeedup, loads),
+      .edits = evidence.edits_for("--host-speedup", loads),
       .least_saving_pct = 0.5,
   };
   if (evidence.analysis.has_device()) {
@@ -38,9 +37,19 @@ Findings find_input_pipeline(const Evidence& evidence) {
   return {finding};
 }
 
+bool loading_persists(const Finding& finding, const TwoRuns& runs) {
+  if (std::ranges::count(runs.others_findings, finding.rule, &Finding::rule) > 0) return false;  // For another cause.
+  const auto cost = [](const Analysis& run) {
+    const IntervalSet loading = time_of(run.landmarks.data_loading);
+    const Nanos time = run.has_device() ? run.gaps.host_idle.overlap(loading) : loading.length();
+    return time / std::max<Nanos>(1, std::ssize(run.landmarks.data_loading));
+  };
+  return cost(runs.other) > 0 && cost(runs.other) >= cost(runs.own) / 2;
+}
+
 }  // namespace
 
-const Rule kInputPipeline{
+extern const Rule kInputPipeline{
     .id = "input-pipeline",
     .what = "The main thread spends over 1% of the run waiting for a DataLoader's next batch.",
     .why = "Nothing is launched meanwhile, so the device idles once its queue is empty.",
@@ -50,6 +59,8 @@ const Rule kInputPipeline{
         "batches then arrive at once, which takes enough free cores.",
     .silent = "Loading that a busy device hides.",
     .find = find_input_pipeline,
+    .needs = Need::kTimeline,
+    .persists = loading_persists,
 };
 
 }  // namespace hotstep::rules

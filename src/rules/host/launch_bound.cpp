@@ -5,7 +5,7 @@
 #include "base/stats.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -44,14 +44,14 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
       denoiser != nullptr && marks.backward.empty()) {
     return {{"the denoiser", denoiser->spans}, {"prompt encoding", marks.prompt}, {"the VAE", marks.vae}};
   }
-  const HostSpans modules = find_spans(
-      trace.frames, {trace, [](std::string_view, const NameInfo& name) { return name.kind == FrameKind::kModule; }});
+  const HostSpans modules = find_spans(trace.frames, {trace, FrameKind::kModule});
   const bool whole_steps =
       analysis.loop.source == StepSource::kProfilerSteps && marks.data_loading.size() <= marks.profiler_steps.size();
   if (whole_steps && (modules.empty() || !marks.backward.empty())) return {{"each step", marks.profiler_steps}};
   if (!modules.empty()) return longest_by_name(trace, modules);
-  const HostSpans labels = find_spans(
-      trace.annotations, {trace, [](std::string_view name, const NameInfo&) { return !is_machinery_label(name); }});
+  const HostSpans labels =
+      find_spans(trace.annotations,
+                 {trace, [](std::string_view, const NameInfo& name) { return !name.tags.has(Tag::kMachinery); }});
   const Workload all = analysis.meter.in({0, trace.wall});
   if (!labels.empty() && 2 * all.compiled_kernels < all.kernels) return longest_by_name(trace, labels);
   if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
@@ -135,11 +135,11 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
                               counted(load.ops, "operation"), format_time((load.host - load.waiting) / ops),
                               format_time(load.device / ops), format_time(starved)),
       .fix = fix_for(candidate, load, syncs),
-      .edits = {{replay::Edit::Kind::kGraph, std::string(candidate.selector)}},
+      .edits = {{"--graph", std::string(candidate.selector)}},
       .sweeping = true,
       .least_saving_pct = 1,
   };
-  if (candidate.selector.empty()) finding.edits = evidence.edits_for(replay::Edit::Kind::kGraph, candidate.spans);
+  if (candidate.selector.empty()) finding.edits = evidence.edits_for("--graph", candidate.spans);
   return finding;
 }
 
@@ -155,7 +155,7 @@ Findings find_launch_bound(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kLaunchBound{
+extern const Rule kLaunchBound{
     .id = "launch-bound",
     .what =
         "Inside a model's call, the device finishes its kernels faster than the host launches them, and the many short "

@@ -2,7 +2,7 @@
 
 #include "analysis/table/operator_profile.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -19,13 +19,12 @@ Findings find_many_items(const OperatorProfile& profile) {
   finding.evidence =
       fmt::format("They take {} ({}). Each one on a device tensor is a sync; those on host tensors look the same here.",
                   format_time(reads.total), format_percent(share));
-  finding.fix = kManyItems.fix;
   return {finding};
 }
 
 }  // namespace
 
-const Rule kManyItems{
+extern const Rule kManyItems{
     .id = "many-items",
     .what = "A table, or a trace with no device events, has 100 calls of aten::item or more.",
     .why = "Each read of a device tensor makes the host wait, and breaks a compiled graph.",

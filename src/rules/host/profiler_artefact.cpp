@@ -2,7 +2,7 @@
 
 #include "analysis/table/operator_profile.h"
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -34,14 +34,13 @@ Findings find_profiler_artefact(const OperatorProfile& profile) {
   finding.title = "Some rows show the profiler, not the program";
   finding.is_timed = time > 0;
   finding.evidence = trim(evidence);
-  finding.fix = kProfilerArtefact.fix;
   finding.severity = Severity::kInfo;
   return {finding};
 }
 
 }  // namespace
 
-const Rule kProfilerArtefact{
+extern const Rule kProfilerArtefact{
     .id = "profiler-artefact",
     .what =
         "A table has negative own times, rows for the profiler's buffers or its closing sync, or the tensors that "

@@ -1,4 +1,4 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/audit_lines.h"
 
 namespace hotstep::rules {
@@ -7,15 +7,14 @@ namespace {
 Findings audit_repeated_constant(const AuditedLines& lines) {
   Findings findings;
   for (const AuditedLine& line : lines.quiet_uploads) {
-    if (line.constant_count == 0 || line.first().allowed) continue;
-    findings.emplace_back(finding_on(line)).fix = kRepeatedConstant.fix;
+    if (line.constant_count > 0 && !line.first().allowed) findings.push_back(finding_on(line));
   }
   return findings;
 }
 
 }  // namespace
 
-const Rule kRepeatedConstant{
+extern const Rule kRepeatedConstant{
     .id = "repeated-constant",
     .what = "An audit saw the same value uploaded in every step, without blocking.",
     .why = "The host builds and copies it each time, and a copy from the host rules out CUDA graphs.",

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
+
+extern const Rule kColdStart, kCompileInWindow;
+
 namespace {
 
 // A profiler that sets up its buffers by the first step also slows what runs right after, with colder caches.
@@ -23,8 +26,8 @@ Findings find_slow_first_step(const Evidence& evidence) {
   if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
   const auto is_as_slow = [&](const StepTime& step) { return 5 * step.wall > 4 * first.wall; };
   if (std::any_of(steps.each.begin() + 1, steps.each.end(), is_as_slow)) return {};
-  const Nanos explained = evidence.observed_by(kCompileInWindow.id) + evidence.observed_by(kColdStart.id) +
-                          profiler_set_up(evidence.recorded);
+  const Nanos explained =
+      evidence.observed_by(kCompileInWindow) + evidence.observed_by(kColdStart) + profiler_set_up(evidence.recorded);
   if (2 * explained >= excess) return {};
   // A host that runs ahead hides its work in every step but the first. That is no warm-up.
   const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };
@@ -34,6 +37,7 @@ Findings find_slow_first_step(const Evidence& evidence) {
 
   return {{
       .title = "The first step is slower than the rest",
+      .example = HostSpan{analysis.loop.steps.front(), analysis.locator.main_thread()},
       .observed = excess,
       .evidence = fmt::format("It takes {} against {}, mostly for extra work on the {}.", format_time(first.wall),
                               format_time(steps.typical.wall), on_host > on_device ? "host" : "device"),
@@ -47,7 +51,7 @@ Findings find_slow_first_step(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kSlowFirstStep{
+extern const Rule kSlowFirstStep{
     .id = "slow-first-step",
     .what =
         "The first step takes at least half as long again as the later ones, and the excess is 2% of the run or more.",
@@ -57,6 +61,7 @@ const Rule kSlowFirstStep{
         "A first step that compile-in-window, cold-start or the profiler's set-up explains, and one that only shows "
         "host work which later steps hide.",
     .find = find_slow_first_step,
+    .needs = Need::kTimeline,
 };
 
 }  // namespace hotstep::rules

@@ -1,4 +1,4 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/audit_lines.h"
 #include "rules/shared/sync_sites.h"
 
@@ -21,7 +21,7 @@ Findings audit_sync_in_loop(const AuditedLines& lines) {
 
 }  // namespace
 
-const Rule kSyncInLoop{
+extern const Rule kSyncInLoop{
     .id = "sync-in-loop",
     .what = "The host waits for the device inside a step. Every site is listed, however cheap.",
     .why =

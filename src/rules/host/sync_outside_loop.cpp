@@ -1,4 +1,4 @@
-#include "rules/registry.h"
+#include "rules/rule.h"
 #include "rules/shared/audit_lines.h"
 #include "rules/shared/sync_sites.h"
 
@@ -77,7 +77,7 @@ Findings audit_sync_outside_loop(const AuditedLines& lines) {
 
 }  // namespace
 
-const Rule kSyncOutsideLoop{
+extern const Rule kSyncOutsideLoop{
     .id = "sync-outside-loop",
     .what =
         "Outside the loop, the host waits for the device and then launches more work, as when a device value is used "

@@ -3,13 +3,12 @@
 #include <set>
 
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
 
 Findings find_allocator_calls(const Evidence& evidence) {
-  using Kind = replay::Edit::Kind;
   const Analysis& analysis = evidence.analysis;
   const Loop& loop = analysis.loop;
   if (loop.steps.size() < (loop.source == StepSource::kPattern ? 5 : 3)) return {};
@@ -43,15 +42,15 @@ Findings find_allocator_calls(const Evidence& evidence) {
       .fix =
           "Remove any empty_cache() from the loop, and keep shapes fixed. If memory is tight or shapes vary, set "
           "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-      .edits = evidence.edits_for(Kind::kHostSpeedup, calls),
+      .edits = evidence.edits_for("--host-speedup", calls),
   };
-  if (waits) std::ranges::copy(evidence.edits_for(Kind::kDropSync, calls), std::back_inserter(finding.edits));
+  if (waits) std::ranges::copy(evidence.edits_for("--drop-sync", calls), std::back_inserter(finding.edits));
   return {finding};
 }
 
 }  // namespace
 
-const Rule kAllocatorCalls{
+extern const Rule kAllocatorCalls{
     .id = "allocator-calls",
     .what =
         "The driver's allocator (cudaMalloc, cudaFree and their kin) is called in at least half of the later steps, "

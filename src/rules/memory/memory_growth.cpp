@@ -3,7 +3,7 @@
 #include <map>
 
 #include "base/units.h"
-#include "rules/registry.h"
+#include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
@@ -38,6 +38,7 @@ Findings find_memory_growth(const Evidence& evidence) {
     std::string kept = evidence.in(place);
     if (!kept.empty()) kept = fmt::format(" Most of what stays was allocated{}.", kept);
     findings.push_back({
+        .cause = evidence.trace.pools[use.pool].name,
         .title =
             fmt::format("Memory on {} grows by {} a step", evidence.trace.pools[use.pool].name, format_bytes(growth)),
         .place = place,
@@ -55,7 +56,7 @@ Findings find_memory_growth(const Evidence& evidence) {
 
 }  // namespace
 
-const Rule kMemoryGrowth{
+extern const Rule kMemoryGrowth{
     .id = "memory-growth",
     .what = "Allocated memory is at least 1 MiB higher at the end of each step than at the end of the one before.",
     .why =
@@ -64,6 +65,7 @@ const Rule kMemoryGrowth{
     .fix = "Find what keeps each step's tensors, such as a list of latents or a loss that still holds its graph.",
     .silent = "Growth that stops, as when a multistep scheduler fills its history, and peaks within a step.",
     .find = find_memory_growth,
+    .needs = Need::kMemoryEvents,
 };
 
 }  // namespace hotstep::rules

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/shared/stack.h"
+#include "rules/shared/offloading.h"
 #include "rules/shared/sync_fixes.h"
 
 namespace hotstep {
@@ -14,11 +14,9 @@ namespace {
 
 void advise(AuditedLine& line) {
   const AuditedCall& call = line.first();
-  const SourceLine site = call.site.value_or(SourceLine{});
-  line.pattern = is_step_lookup(site.function) ? SyncPattern::kStepLookup : call.pattern;
+  line.pattern = call.tags.has(Tag::kStepLookup) ? SyncPattern::kStepLookup : call.pattern;
   if (line.pattern == SyncPattern::kUpload && line.constant_count == line.count) line.pattern = SyncPattern::kConstant;
-  const bool is_cache =
-      call.direction == "to-host" && is_cache_decision(std::string(file_name(site.file)) + site.function);
+  const bool is_cache = call.direction == "to-host" && call.tags.has(Tag::kCacheDecision);
   line.by_design = call.offloading || is_cache;
   line.fix = fix_for(line.pattern);
   if (line.by_design) line.fix = call.offloading ? kOffloadingFix : kCacheFix;
@@ -57,10 +55,8 @@ AuditedLines group_by_line(const Audit& audit) { return {lines_of(audit, true), 
 
 Finding finding_on(const AuditedLine& line) {
   const AuditedCall& first = line.first();
-  std::string ops;
-  for (const AuditedCall* call : line.calls) {
-    if (!contains(ops, call->op)) ops += fmt::format("{}{}", ops.empty() ? "" : " and ", call->op);
-  }
+  std::vector<std::string_view> ops;
+  for (const AuditedCall* call : line.calls) add_operator(ops, call->op);
   std::string evidence = counted(line.count, first.blocks ? "wait" : "upload");
   if (first.in_loop) evidence += " in " + counted(first.steps, "step");
   evidence += first.source.empty() ? "." : fmt::format(", at `{}`.", shorten(first.source, 160));
@@ -71,8 +67,9 @@ Finding finding_on(const AuditedLine& line) {
   const bool compiled = first.blocks && std::ranges::any_of(line.calls, &AuditedCall::compiled);
   if (compiled) evidence += " It is inside compiled code, and likely to break the graph.";
   const bool in_every_step = first.in_loop && first.blocks && line.count >= first.steps;
-  return {.title = fmt::format("{} by {}{}", first.blocks ? "Sync" : "The same upload in every step,", ops,
-                               first.site ? " in " + describe(*first.site) : ""),
+  return {.cause = fmt::to_string(fmt::join(ops, " ")),
+          .title = fmt::format("{} by {}{}", first.blocks ? "Sync" : "The same upload in every step,",
+                               fmt::join(ops, " and "), first.site ? " in " + describe(*first.site) : ""),
           .site = first.site,
           .is_timed = false,
           .evidence = evidence,

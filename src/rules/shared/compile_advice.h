@@ -9,8 +9,13 @@ namespace hotstep {
 // With no saving. It is medium from a tenth of the compile on.
 [[nodiscard]] Finding compile_finding(const CompileAnalysis& analysis, Seconds observed);
 
-[[nodiscard]] std::string fix_for(const GraphBreak& graph_break);
-[[nodiscard]] std::string_view fix_for_guard(std::string_view guard);
+struct Advice {
+  std::string_view cause;  // As in Finding.
+  std::string_view fix;
+};
+
+[[nodiscard]] Advice advice_on(const GraphBreak& graph_break);
+[[nodiscard]] Advice advice_on_guard(std::string_view guard);
 [[nodiscard]] bool guards_size(std::string_view guard);
 
 // One finding for each function, on those of its recompiles whose guard is, or is not, on a size.

@@ -47,11 +47,4 @@ std::string_view fix_for(SyncPattern pattern) {
   return "Keep the data on the device, or copy it to pinned memory with non_blocking=True and read it later.";
 }
 
-bool is_step_lookup(std::string_view function) { return is_any(function, {"index_for_timestep", "_init_step_index"}); }
-
-bool is_cache_decision(std::string_view where) {
-  return contains_any(lowercase(where), {"first_block_cache", "teacache", "tea_cache", "mag_cache", "magcache",
-                                         "easycache", "cache_dit", "should_skip", "should_compute", "can_use_cache"});
-}
-
 }  // namespace hotstep

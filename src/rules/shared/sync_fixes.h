@@ -13,8 +13,9 @@ inline constexpr std::string_view kCacheFix =
 
 [[nodiscard]] std::string_view fix_for(SyncPattern pattern);
 
-[[nodiscard]] bool is_step_lookup(std::string_view function);
-// `where` holds the file, function or label.
-[[nodiscard]] bool is_cache_decision(std::string_view where);
+// aten::index adds nothing to a list that names aten::index_put_.
+inline void add_operator(std::vector<std::string_view>& ops, std::string_view op) {
+  if (std::ranges::none_of(ops, [&](std::string_view named) { return contains(named, op); })) ops.push_back(op);
+}
 
 }  // namespace hotstep

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "rules/shared/stack.h"
+#include "rules/shared/offloading.h"
 #include "rules/shared/sync_fixes.h"
 
 namespace hotstep {
@@ -20,15 +20,13 @@ class Advisor {
         site_(site),
         sync_(**std::ranges::min_element(site.syncs, {}, &Sync::group)),
         call_(trace_.calls[sync_.first_call]),
-        group_(analysis_.syncs.groups[sync_.group]),
-        name_(known(site.place.frame) ? trace_.names[site.place.frame] : NameInfo{}) {}
+        group_(analysis_.syncs.groups[sync_.group]) {}
 
   // The option that eases a wait which is part of how a feature works.
   [[nodiscard]] std::optional<std::string_view> fix_if_by_design() const {
     if (is_offloading(analysis_, call_)) return kOffloadingFix;
-    const std::string where = fmt::format("{} {} {}", name_.file, name_.function, trace_.text(site_.place.label));
-    if (group_.direction != CopyDirection::kToDevice && is_cache_decision(where)) return kCacheFix;
-    const auto is_scaler = [&](StringId name) { return trace_.names[name].file.ends_with("grad_scaler.py"); };
+    if (group_.direction != CopyDirection::kToDevice && site_is(Tag::kCacheDecision)) return kCacheFix;
+    const auto is_scaler = [&](StringId name) { return trace_.is(name, Tag::kGradScaler); };
     if (known(trace_.frames.nearest(trace_.frames.innermost_at(call_.thread, call_.start), is_scaler))) {
       return "GradScaler reads its overflow flag on the host. An optimizer with fused=True, or bfloat16, needs no such "
              "check.";
@@ -39,56 +37,52 @@ class Advisor {
   [[nodiscard]] SyncPattern pattern() const {
     if (looks_up_step()) return SyncPattern::kStepLookup;
     if (group_.is_explicit) return SyncPattern::kExplicit;
-    if (has_op({"aten::nonzero", "aten::index", "aten::index_put_", "aten::where", "aten::masked_select",
-                "aten::_unique2", "aten::unique_dim", "aten::unique_consecutive", "aten::repeat_interleave"})) {
-      return SyncPattern::kShape;
-    }
-    const bool reads_scalar = has_op({"aten::item", "aten::_local_scalar_dense"});
+    if (has_op(Tag::kDataDependentShape)) return SyncPattern::kShape;
+    const bool reads_scalar = has_op(Tag::kReadsScalar);
     if (reads_scalar && builds_tensor()) return SyncPattern::kGather;
     if (group_.direction == CopyDirection::kToDevice)
       return builds_tensor() ? SyncPattern::kConstant : SyncPattern::kUpload;
-    if (has_op({"aten::is_nonzero", "aten::equal", "aten::allclose"})) return SyncPattern::kBranch;
-    if (reads_scalar) return feeds_size() ? SyncPattern::kSize : SyncPattern::kScalar;
+    if (has_op(Tag::kReadsFlag)) return SyncPattern::kBranch;
+    if (reads_scalar) return followed_by(Tag::kTakesSize, 1) ? SyncPattern::kSize : SyncPattern::kScalar;
     return SyncPattern::kDownload;
   }
 
  private:
-  [[nodiscard]] bool has_op(Words names) const {
-    return std::ranges::any_of(
-        site_.groups, [&](std::size_t at) { return is_any(trace_.text(analysis_.syncs.groups[at].op), names); });
+  [[nodiscard]] bool site_is(Tag tag) const {
+    return trace_.is(site_.place.frame, tag) || trace_.is(site_.place.label, tag);
+  }
+
+  [[nodiscard]] bool has_op(Tag tag) const {
+    return std::ranges::any_of(site_.groups,
+                               [&](std::size_t at) { return trace_.is(analysis_.syncs.groups[at].op, tag); });
   }
 
   [[nodiscard]] bool looks_up_step() const {
-    if (is_step_lookup(name_.function)) return true;
+    if (site_is(Tag::kStepLookup)) return true;
     const bool in_scheduler = analysis_.phases.list[analysis_.phases.index_at(call_.start)].name == kSchedulerPhase;
-    return !known(site_.place.frame) && in_scheduler && has_op({"aten::nonzero"}) &&
+    return !known(site_.place.frame) && in_scheduler && has_op(Tag::kFindsNonzero) &&
            group_.steps <= analysis_.loop.calls();
   }
 
-  // Whether one of the next few operators, past any more reads of scalars, is among `names`.
-  [[nodiscard]] bool followed_by(Words names, int within) const {
+  // Whether one of the next few operators, past any more reads of scalars, has the tag.
+  [[nodiscard]] bool followed_by(Tag tag, int within) const {
     constexpr std::size_t kLookAhead = 128;
     IdRange<SpanId> later = trace_.operators.starting_in(call_.thread, {sync_.time.end, kForever});
     later.last = std::min(later.last, later.first + kLookAhead);
     for (const SpanId id : later) {
-      const std::string_view name = trace_.text(trace_.operators.name[id]);
-      if (is_any(name, names)) return true;
-      if (is_any(name, {"aten::item", "aten::_local_scalar_dense"})) continue;
+      if (trace_.is(trace_.operators.name[id], tag)) return true;
+      if (trace_.is(trace_.operators.name[id], Tag::kReadsScalar)) continue;
       if (--within == 0) break;
     }
     return false;
   }
 
   [[nodiscard]] bool builds_tensor() const {
-    const std::string_view builtin = builtin_at(trace_, call_);
-    if (!builtin.empty()) return is_any(builtin, {"tensor", "as_tensor", "new_tensor"});
-    return followed_by({"aten::lift_fresh"}, group_.direction == CopyDirection::kToDevice ? 1 : 6);
-  }
-
-  [[nodiscard]] bool feeds_size() const {
-    return followed_by({"aten::zeros", "aten::ones", "aten::empty", "aten::full", "aten::arange", "aten::view",
-                        "aten::reshape", "aten::expand", "aten::randn", "aten::new_zeros"},
-                       1);
+    const SpanId frame = trace_.frames.innermost_at(call_.thread, call_.start);
+    if (known(frame) && trace_.names[trace_.frames.name[frame]].kind == FrameKind::kBuiltin)
+      return trace_.is(trace_.frames.name[frame], Tag::kBuildsTensor);
+    constexpr int kOperatorsOfUpload = 6;  // Between the last scalar that torch.tensor() reads, and its result.
+    return followed_by(Tag::kBuildsTensor, group_.direction == CopyDirection::kToDevice ? 1 : kOperatorsOfUpload);
   }
 
   const Analysis& analysis_;
@@ -97,7 +91,6 @@ class Advisor {
   const Sync& sync_;  // The first of the kind that blocks longest.
   const Call& call_;
   const SyncGroup& group_;
-  NameInfo name_;
 };
 
 // The site's own name where that selects these syncs and no others; else their ids.
@@ -111,12 +104,10 @@ replay::Edits edits_for(const Evidence& evidence, const SyncSite& site) {
     const auto is_selected_rightly = [&](const Sync& sync) {
       return inside.holds(sync.time.start) == (std::ranges::count(site.groups, sync.group) > 0);
     };
-    if (std::ranges::all_of(syncs.list, is_selected_rightly))
-      return {{replay::Edit::Kind::kDropSync, std::string(trace.text(name))}};
+    if (std::ranges::all_of(syncs.list, is_selected_rightly)) return {{"--drop-sync", std::string(trace.text(name))}};
   }
   replay::Edits edits;
-  for (const std::size_t group : site.groups)
-    edits.push_back({replay::Edit::Kind::kDropSyncId, std::to_string(group + 1)});
+  for (const std::size_t group : site.groups) edits.push_back({"--drop-sync-id", std::to_string(group + 1)});
   return edits;
 }
 
@@ -148,15 +139,18 @@ std::vector<SyncSite> sync_sites(const Evidence& evidence, bool in_loop) {
 
 Finding sync_finding(const Evidence& evidence, const SyncSite& site) {
   const std::vector<SyncGroup>& groups = evidence.analysis.syncs.groups;
-  std::string ops;
+  std::vector<std::string_view> ops;
   std::size_t steps = 0;
   for (const std::size_t at : site.groups) {
     const std::string_view op = evidence.trace.text(groups[at].op);
-    if (!contains(ops, op)) ops += fmt::format("{}{}", ops.empty() ? "" : " and ", op);
+    add_operator(ops, op);
     steps = std::max(steps, groups[at].steps);
   }
-  Finding finding{.title = fmt::format("Sync by {}{}", ops, evidence.in(site.place)),
+  const Sync& longest = *std::ranges::max(site.syncs, {}, [](const Sync* sync) { return sync->time.length(); });
+  Finding finding{.cause = fmt::to_string(fmt::join(ops, " ")),
+                  .title = fmt::format("Sync by {}{}", fmt::join(ops, " and "), evidence.in(site.place)),
                   .place = site.place,
+                  .example = HostSpan{longest.time, evidence.trace.calls[longest.first_call].thread},
                   .observed = site.blocked};
   const std::string when =
       steps > 0 && evidence.analysis.loop.steps.size() > 1

@@ -1,11 +1,26 @@
-#include "model/work_class.h"
-
-#include <array>
-
-#include "base/text.h"
-#include "import/names/kernels.h"
+#include "import/names/names.h"
 
 namespace hotstep {
+
+std::optional<WorkClass> class_of_operator(std::string_view name) {
+  if (!name.starts_with("aten::")) return std::nullopt;
+  name.remove_prefix(6);
+  if (name.ends_with('_')) name.remove_suffix(1);
+  if (is_any(name,
+             {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "_addmm_activation", "_scaled_mm", "_int_mm"}))
+    return WorkClass::kMatmul;
+  if (is_any(name, {"convolution", "_convolution", "convolution_backward"})) return WorkClass::kConvolution;
+  if (contains(name, "scaled_dot_product") && contains(name, "attention")) return WorkClass::kAttention;
+  if (contains_any(name, {"layer_norm", "group_norm", "batch_norm", "rms_norm"}) ||
+      is_any(name, {"_softmax", "_log_softmax"}))
+    return WorkClass::kNormalisation;
+  constexpr std::string_view kElementwise =
+      " abs add addcdiv addcmul ceil clamp clamp_max clamp_min copy cos div elu erf exp exp2 expm1 fill floor gelu"
+      " gelu_backward hardsigmoid hardswish hardtanh leaky_relu lerp log log1p log2 masked_fill maximum minimum mish"
+      " mul neg pow reciprocal relu round rsqrt sigmoid sigmoid_backward sign silu silu_backward sin softplus sqrt"
+      " sub tanh tanh_backward threshold_backward where ";
+  return has_word(kElementwise, name) ? std::optional(WorkClass::kElementwise) : std::nullopt;
+}
 
 WorkClass class_of_kernel(std::string_view name) {
   using enum WorkClass;
@@ -25,12 +40,6 @@ WorkClass class_of_kernel(std::string_view name) {
   if (has({"gemm", "gemv", "cijk", "nvjet", "matmul", "addmm", "cutlass", "_mm", "bmm_", "wvsplitk"})) return kMatmul;
   if (has({"reduce", "scan", "sort", "topk"})) return kReduction;
   return has({"elementwise", "multi_tensor_apply", "silu", "gelu", "rotary"}) ? kElementwise : kOther;
-}
-
-std::string_view name_of(WorkClass kind) {
-  constexpr std::array kNames{"matmul",    "convolution", "attention",     "normalisation", "elementwise",
-                              "reduction", "copy",        "communication", "other"};
-  return kNames.at(static_cast<std::size_t>(kind));
 }
 
 }  // namespace hotstep

@@ -22,7 +22,7 @@ from hotstep._pipelines import calling, compiling, loading
 from hotstep._pipelines.set_up import SetUp
 
 
-class Subject:
+class LoadedPipeline:
     def __init__(self, set_up: SetUp) -> None:
         self._set_up = set_up
         self._device = devices.choose(set_up.device)
