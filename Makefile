@@ -18,7 +18,7 @@ CLANG = $$(command -v clang++-16 || echo clang++)
 PYTEST = $(BIN)/pytest -q -n $(JOBS) --dist worksteal
 CPP_FILES := $(shell find include src tests bench fuzz -name '*.cpp' -o -name '*.h')
 
-.PHONY: build wheel demo test install-check arm lint format sanitize sanitized-build fuzz fuzz-briefly bench clean
+.PHONY: build wheel demo test install-check arm lint standalone format sanitize sanitized-build fuzz fuzz-briefly bench clean
 
 build: .venv/ready
 	@scripts/system-packages.sh build
@@ -66,6 +66,12 @@ lint: build
 	scripts/lint-web.sh
 	@ls -S build/release/CMakeFiles/*/Unity/*.cxx bench/*.cpp fuzz/*.cpp | xargs -P $(JOBS) -I{} \
 		$(BIN)/clang-tidy --quiet --config-file=.clang-tidy {} -- -std=c++20 -Isrc -Iinclude -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
+
+# A folder compiles as one unit, which hides a file that leans on its neighbour's includes.
+standalone: .venv/ready
+	@scripts/system-packages.sh clang
+	@find src -name '*.cpp' -o -name '*.h' | xargs -P $(JOBS) -n 8 \
+		$(CLANG) -xc++ -std=c++20 -fsyntax-only -w -Isrc -Iinclude -DHOTSTEP_VERSION='"standalone"'
 
 format: build
 	$(BIN)/python scripts/rules_page.py > docs/rules.md

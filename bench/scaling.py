@@ -13,6 +13,7 @@ from timing import FLOOR, HOTSTEP, SCRATCH, Command, in_turns, made_once
 MEGABYTES = 1100
 OTHER_MEGABYTES = 400
 RANK_MEGABYTES = 30
+FINDINGS = 600
 
 
 def trace(megabytes: int, simulate: Callable[[], Run] = big_trace.simulate_call, layout: str = "exported") -> Path:
@@ -39,6 +40,18 @@ def ranks(count: int) -> Path:
     return folder
 
 
+def many_sites(count: int) -> Path:
+    """A run with this many findings: each step syncs in that many functions."""
+    run = Run()
+    for step in range(2):
+        with run.label(f"ProfilerStep#{step}"):
+            for site in range(count):
+                with run.frame(f"app/part{site}.py(1): peek"):
+                    run.compute("aten::mul", 50)
+                    run.item()
+    return made_once(f"sites_{count}.json", run.write)
+
+
 def main() -> None:
     plain, tenth = trace(MEGABYTES), trace(MEGABYTES // 10)
     layouts = {layout: trace(OTHER_MEGABYTES, layout=layout) for layout in ("compact", "indented")}
@@ -51,6 +64,8 @@ def main() -> None:
     commands: dict[str, Command] = {name: [HOTSTEP, path] for name, path in (inputs | layouts | shapes).items()}
     commands |= {f"floor of {name}": [FLOOR, path] for name, path in shapes.items()}
     commands |= {f"{count} threads": [HOTSTEP, plain, "--threads", str(count)] for count in (1, 2)}
+    sites = many_sites(FINDINGS)
+    commands |= {"findings": [HOTSTEP, sites], "diff": [HOTSTEP, "diff", sites, sites]}
     costs = in_turns(commands)
     seconds = {name: cost.seconds for name, cost in costs.items()}
 
@@ -71,6 +86,7 @@ def main() -> None:
     line(f"a trace of {small.stat().st_size / 1e6:.1f} MB: milliseconds", 1000 * seconds["small"], 20)
     line("64 ranks against 8: time per rank", seconds["64"] / 64 / (seconds["8"] / 8), 1)
     line("64 ranks against 8: memory", costs["64"].peak_mib / costs["8"].peak_mib, 1.25)
+    line(f"a diff of {FINDINGS} findings: time, against one report", seconds["diff"] / seconds["findings"], 3)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ Self CPU time total: 2.000s
 """
 VARIANTS = f"{logs.RECOMPILE}\n - User stack trace:\n - 0/1: tensor 'x' size mismatch at index 0. expected 1, actual 2"
 IN_LOOP = f"{logs.BREAK}\nSkipping the frame\nframe skipped: run (/app/net.py line 3)"
-# Each parser of text is a target of its own: the `notes` program, started from these.
+# Each parser of text is a target of its own: the `logs` program, started from these.
 TEXT_SEEDS: dict[str, list[str | bytes]] = {
     "pasted_table": [TABLE, f"<html><pre>{TABLE}&lt;</pre>", json.dumps({"cells": [{"source": [TABLE]}]})],
     "structured_log": [logs.STRUCTURED.replace(logs.weights(8), logs.weights(2))],
@@ -139,6 +139,17 @@ def write_seeds(folder: Path) -> None:
     (folder / "wide.json").write_text(json.dumps(seed_runs()[1].events[:4]), encoding="utf-16")
 
 
+def write_saved_reports(folder: Path, hotstep: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for source in (folder.parent / "report/run0.json", folder.parent / "structured_log/seed0"):
+        report = json.loads(subprocess.check_output([hotstep, source, "--json"]))
+        for unread in ("idle", "kernels", "python", "health", "phases", "labels", "streams"):
+            report.get("trace", {}).pop(unread, None)
+        text = json.dumps(report, separators=(",", ":"))
+        (folder / source.name).write_text(text)
+        (folder / f"keyless_{source.name}").write_text(text.replace('"key"', '"was"'))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
@@ -151,9 +162,12 @@ def main() -> None:
     work.mkdir(exist_ok=True)
     (work / "words.dict").write_text("".join(f'"\\"{word}\\""\n' for word in WORDS))
     running = []
-    for target in ("readers", "report", *TEXT_SEEDS):
-        program = options.build / ("fuzz_notes" if target in TEXT_SEEDS else f"fuzz_{target}")
-        write_seeds(work / target)
+    for target in ("readers", "report", *TEXT_SEEDS, "saved"):
+        program = options.build / ("fuzz_logs" if target in TEXT_SEEDS else f"fuzz_{target}")
+        if target == "saved":
+            write_saved_reports(work / target, options.build / "hotstep")
+        else:
+            write_seeds(work / target)
         command = [program, work / target, f"-dict={work / 'words.dict'}", "-max_len=8192"]
         command += ["-timeout=20", "-entropic=0", f"-artifact_prefix={work}{os.sep}{target}-", *flags]
         log = work / f"{target}.log"

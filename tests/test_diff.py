@@ -236,3 +236,13 @@ def test_a_slow_operator_is_fixed_only_by_getting_faster(diff):
         return "slow-operator" in [one["rule"] for one in diff(product(720), after)["findings"]["fixed"]]
 
     assert [fixed(product(250)), fixed(product(670)), fixed(product(720, "Unlisted"))] == [True, False, False]
+
+
+@pytest.mark.parametrize("source", [pipeline(tail=FAULT), training(load=30_000), logs.STRUCTURED, logs.TEXT])
+def test_a_report_saved_without_keys_gets_the_same_ones(hotstep, diff, source):
+    report = hotstep.json("-", input=source.encode()) if isinstance(source, str) else hotstep.json(source)
+    keys = [one.pop("key") for one in report["findings"] if one["severity"] != "info"]
+    result = diff(source, json.dumps(report))
+    assert keys
+    assert sorted(one["key"] for one in result["findings"]["remaining"]) == sorted(keys)
+    assert rules(result, "fixed") == rules(result, "new") == []

@@ -68,6 +68,21 @@ def test_the_inputs_page_has_every_warning():
     assert codes - quoted_in("inputs.md") == set()
 
 
+def test_the_architecture_page_names_real_paths():
+    named = re.findall(r"`((?:src|tests|fuzz|docs|python)/[\w/.]*[a-z/])`", (ROOT / "docs/architecture.md").read_text())
+    assert "src/rules/registry.cpp" in named
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+def test_each_rule_is_one_file_and_only_rules_know_their_ids(hotstep):
+    ids = {rule["rule"] for rule in hotstep.json("explain")["rules"]}
+    files = [file for file in (ROOT / "src/rules").glob("*/*") if file.parent.name != "shared"]
+    assert sorted(file.name for file in files) == sorted(f"{one.replace('-', '_')}.cpp" for one in ids)
+    for source in set((ROOT / "src").rglob("*.*")) - set(files):
+        quoted = set(re.findall(r'"([a-z-]+)"', source.read_text()))
+        assert quoted & ids <= {"device-bound"}, source  # That one is a verdict too.
+
+
 def test_a_folder_includes_only_those_above_it():
     layers = re.findall(r"^\| `src/(\w+)/`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
     assert sorted(layers) == sorted(folder.name for folder in (ROOT / "src").iterdir())

@@ -1,5 +1,6 @@
 """For each rule, runs in which it must fire and look-alikes on which it must stay silent."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -245,6 +246,21 @@ def test_fires_and_its_flags_reproduce_its_saving(hotstep, rule, program):
         assert finding["unpriced_because"]
     else:
         assert hotstep.json("whatif", path, *finding["whatif"])["saving_us"] == finding["saving_us"]
+
+
+@pytest.mark.parametrize(("rule", "program"), cases(0))
+def test_a_reworded_saved_report_still_matches_its_run(hotstep, tmp_path, rule, program):
+    path = hotstep.path(program())
+    report = hotstep.json(path)
+    keys = [one["key"] for one in report["findings"] if one["severity"] != "info"]
+    assert all(one["key"].startswith(one["rule"]) for one in report["findings"]), rule
+    report["findings"] = [one | {"title": "Other words", "fix": "Others", "evidence": ""} for one in report["findings"]]
+    (saved := tmp_path / "saved.json").write_text(json.dumps(report))
+    for pair in ((saved, path), (path, saved)):
+        result = hotstep.json("diff", *pair)
+        assert (result["findings"]["fixed"], result["findings"]["new"]) == ([], [])
+        assert [one["key"] for one in result["findings"]["remaining"]] == keys
+        assert all(one["before"] == one["after"] for one in result["metrics"])
 
 
 @pytest.mark.parametrize(("rule", "program"), cases(1))

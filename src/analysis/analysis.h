@@ -25,14 +25,14 @@ struct AnalysisOptions {
   const Audit* audit = nullptr;  // Of the same work.
 };
 
-// Refers to its trace, and its parts refer to each other, so it stays where it was made.
+// The trace must outlive it. It cannot be copied or moved, since its members refer to each other.
 struct Analysis {
   // Where a moment of one trace lies in another of the same events.
   using Clock = std::function<Nanos(ThreadId, Nanos)>;
 
   Analysis(const Trace& analysed, AnalysisOptions given);
-  // Of the same events at other times. It has the steps, phases and sync ids of `original`, and none of the totals
-  // that only a report's tables show.
+  // Analyses a copy of `original`'s trace whose times were changed. It keeps the steps, phases and sync ids, and leaves
+  // out the totals that only a report's tables show.
   Analysis(const Trace& retimed, const Analysis& original, const Clock& clock);
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;

@@ -1,9 +1,9 @@
 #include "analysis/place.h"
 
-#include "base/text.h"
-
 namespace hotstep {
 namespace {
+
+constexpr std::size_t kRootsForEachBackward = 3;  // Hooks and collectives run on the autograd thread too.
 
 // Judged by its first operators. A CPU run does its backward pass on the calling thread, after a forward pass.
 bool runs_autograd(const Trace& trace, ThreadId thread) {
@@ -15,7 +15,8 @@ bool runs_autograd(const Trace& trace, ThreadId thread) {
     backward += static_cast<std::size_t>(trace.is(trace.operators.name[id], Tag::kBackward));
     if (++roots == kSample) break;
   }
-  return backward > 0 && 3 * backward >= roots && trace.threads[thread].id != trace.threads[thread].process;
+  return backward > 0 && kRootsForEachBackward * backward >= roots &&
+         trace.threads[thread].id != trace.threads[thread].process;
 }
 
 }  // namespace

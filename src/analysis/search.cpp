@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <functional>
-#include <map>
 #include <numeric>
 #include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace hotstep {
 namespace {
@@ -132,7 +130,7 @@ HostSpans sequence_in(const Trace& trace, ThreadId thread, Interval window) {
       const Call& call = trace.calls[id];
       const bool is_nested = !sequence.empty() && call.start < sequence.back().end;
       if (call.thread != thread || call.role == CallRole::kOther || call.end > gap.end || is_nested) continue;
-      sequence.push_back({{call.start, call.end}, thread, call.name});
+      sequence.push_back({call.interval(), thread, call.name});
     }
   };
   for (Nanos now = window.start;;) {

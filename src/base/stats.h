@@ -36,6 +36,10 @@ template <class Part, class Whole>
   return whole > 0 ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0.0;
 }
 
+// "Mostly", where a tie counts and where it does not.
+[[nodiscard]] constexpr bool at_least_half(auto part, auto whole) { return 2 * part >= whole; }
+[[nodiscard]] constexpr bool over_half(auto part, auto whole) { return 2 * part > whole; }
+
 [[nodiscard]] inline double per_step(std::size_t count, std::size_t steps) {
   return steps == 0 ? 0 : static_cast<double>(count) / static_cast<double>(steps);
 }

@@ -1,7 +1,5 @@
 #include "base/units.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 namespace hotstep {
@@ -15,17 +13,19 @@ std::string three_digits(double value, std::string_view unit) {
 
 }  // namespace
 
-std::string format_time(Nanos time) {
-  const auto value = static_cast<double>(time);
+std::string format_time(std::optional<Nanos> time) {
+  if (!time) return "?";
+  const auto value = static_cast<double>(*time);
   if (time == 0) return "0";
   if (std::abs(value) >= 999.5e6) return three_digits(value / 1e9, "s");
   if (std::abs(value) >= 999.5e3) return three_digits(value / 1e6, "ms");
   return fmt::format("{:.{}f} us", value / 1e3, std::abs(value) < 99.95e3 ? 1 : 0);
 }
 
-std::string format_seconds(double seconds) {
-  const std::optional<Nanos> time = from_seconds(seconds);
-  return time ? format_time(*time) : fmt::format("{:.3g} s", seconds);
+std::string format_seconds(std::optional<double> seconds) {
+  if (!seconds) return "?";
+  const std::optional<Nanos> time = from_seconds(*seconds);
+  return time ? format_time(*time) : fmt::format("{:.3g} s", *seconds);
 }
 
 std::string format_bytes(std::int64_t bytes) {

@@ -1,6 +1,5 @@
 // The C functions that the Python package calls through ctypes. They depend on no Python version, and hold no logic.
 #include <cstring>
-#include <mutex>
 
 #include "cli/commands.h"
 #include "io/write.h"

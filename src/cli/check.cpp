@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "cli/flags.h"
 #include "import/text/lines.h"
 #include "io/unwrap.h"
@@ -69,10 +67,9 @@ void run_check(const CheckFlags& flags) {
 void add_check(CLI::App& app) {
   const auto flags = std::make_shared<CheckFlags>();
   CLI::App& command = *app.add_subcommand("check", "Exit with status 1 if a run is over a limit; a gate for CI");
-  std::string metrics;
-  for (const Metric& metric : all_metrics()) metrics += fmt::format("{}{}", metrics.empty() ? "" : ", ", metric.name);
-  command.footer(fmt::format(
-      "Metrics: {}\nExample: hotstep check trace.json.gz --max syncs_in_loop=0 --max step_us=250ms", metrics));
+  command.footer(
+      fmt::format("Metrics: {}\nExample: hotstep check trace.json.gz --max syncs_in_loop=0 --max step_us=250ms",
+                  listed(all_metrics(), &Metric::name)));
   command.add_option("--max", flags->most, "A limit; repeatable")->type_name("METRIC=VALUE")->allow_extra_args(false);
   command.add_option("--limits", flags->file, "Limits from a TOML file")->type_name("FILE");
   CLI::Option* const baseline =

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "cli/flags.h"
 #include "io/write.h"
 #include "output/json/json.h"
@@ -12,9 +10,7 @@ std::span<const Rule* const> rules_named(const std::string& id) {
   const std::span<const Rule* const> rules = all_rules();
   if (id.empty()) return rules;
   if (const auto found = std::ranges::find(rules, id, &Rule::id); found != rules.end()) return {found, 1};
-  std::string ids;
-  for (const Rule* rule : rules) ids += fmt::format("{}{}", ids.empty() ? "" : ", ", rule->id);
-  throw Error(fmt::format("there is no rule '{}'; the rules are {}", id, ids));
+  throw Error(fmt::format("there is no rule '{}'; the rules are {}", id, listed(rules, &Rule::id)));
 }
 
 }  // namespace

@@ -1,8 +1,5 @@
 #include "output/export/export.h"
 
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "cli/flags.h"
 #include "import/text/lines.h"
 #include "io/system.h"

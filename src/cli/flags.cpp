@@ -1,8 +1,5 @@
 #include "cli/flags.h"
 
-#include <fmt/format.h>
-
-#include "base/text.h"
 #include "io/system.h"
 #include "io/write.h"
 #include "output/text/text.h"

@@ -1,7 +1,3 @@
-
-#include <fmt/format.h>
-
-#include "analysis/table/averages.h"
 #include "cli/flags.h"
 #include "output/json/json.h"
 #include "output/text/text.h"

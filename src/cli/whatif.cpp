@@ -1,5 +1,3 @@
-#include "report/whatif.h"
-
 #include "cli/flags.h"
 #include "output/json/json.h"
 #include "output/text/text.h"

@@ -1,13 +1,9 @@
 #include "compare/metrics.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "analysis/loop/call_times.h"
 #include "base/error.h"
-#include "base/stats.h"
-#include "base/units.h"
 
 namespace hotstep {
 namespace {
@@ -103,12 +99,10 @@ void Metrics::take_steps(std::vector<StepFigures> all, bool first_differs) {
 std::span<const Metric> all_metrics() { return kMetrics; }
 
 const Metric& metric_named(std::string_view name) {
-  std::string names;
   for (const Metric& metric : kMetrics) {
     if (name == metric.name || (name == metric.alias && !name.empty())) return metric;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", metric.name);
   }
-  throw Error(fmt::format("there is no metric '{}'; the metrics are {}", name, names));
+  throw Error(fmt::format("there is no metric '{}'; the metrics are {}", name, listed(kMetrics, &Metric::name)));
 }
 
 Metrics metrics_in(const Summary& report) {

@@ -1,10 +1,5 @@
 #include "compare/metrics.h"
 
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
-
 namespace hotstep {
 namespace {
 
@@ -27,7 +22,7 @@ bool hold_same_work(const Metrics& one, const Metrics& other, double count_facto
     return median(std::move(times));
   };
   const auto operators = [](const Metrics& run) { return run.operators / static_cast<double>(run.steps); };
-  // Fusion changes the count by any factor, so there only a close one says something.
+  // Fusion changes the number of kernels by any factor, so then only nearly equal counts are evidence.
   const bool is_fused = is_compiled(one) != is_compiled(other);
   return agree(one.of("kernels_per_step"), other.of("kernels_per_step"),
                is_fused ? kMostDifferentCount : count_factor) ||

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/text.h"
-
 namespace hotstep {
 namespace {
 

@@ -1,13 +1,7 @@
 #include "driver/inputs.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "analysis/join/join.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "base/units.h"
-#include "import/formats.h"
 #include "io/sniff.h"
 #include "io/system.h"
 #include "io/unwrap.h"
@@ -22,11 +16,9 @@ constexpr unsigned kMostUsefulThreads = 16;
 void refuse_damage(std::vector<Warning> warnings) {
   std::erase_if(warnings, std::not_fn(&Warning::is_damage));
   if (warnings.empty()) return;
-  std::string codes;
-  for (const Warning& warning : warnings) codes += (codes.empty() ? "" : ", ") + warning.code;
   const std::string& message = warnings.front().message;
   const std::size_t place_end = message.rfind("). ");
-  throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", codes,
+  throw Error(fmt::format("--strict refuses a damaged trace [{}]: {}", listed(warnings, &Warning::code),
                           place_end == kNotFound ? message : message.substr(0, place_end + 1)));
 }
 
@@ -223,17 +215,15 @@ void Inputs::fill(Report& report) {
 
 std::vector<std::string> Inputs::remarks() const {
   std::vector<std::string> all;
-  if (!ignored_.empty()) {
-    const auto named = std::span(ignored_).first(std::min<std::size_t>(5, ignored_.size()));
-    all.push_back(fmt::format("passed over {}: {}{}", counted(ignored_.size(), "unrelated file"),
-                              fmt::join(named, ", "), named.size() < ignored_.size() ? ", ..." : ""));
-  }
-  if (!left_out_.empty()) {
-    const auto named = std::span(left_out_).first(std::min<std::size_t>(5, left_out_.size()));
-    all.push_back(fmt::format("left out {} of another cycle or run, which you can pass by name: {}{}",
-                              counted(left_out_.size(), "trace"), fmt::join(named, ", "),
-                              named.size() < left_out_.size() ? ", ..." : ""));
-  }
+  const auto some_of = [](const std::vector<std::string>& names) {
+    constexpr std::size_t kMostNamed = 5;
+    return fmt::format("{}{}", fmt::join(first(names, kMostNamed), ", "), names.size() > kMostNamed ? ", ..." : "");
+  };
+  if (!ignored_.empty())
+    all.push_back(fmt::format("passed over {}: {}", counted(ignored_.size(), "unrelated file"), some_of(ignored_)));
+  if (!left_out_.empty())
+    all.push_back(fmt::format("left out {} of another cycle or run, which you can pass by name: {}",
+                              counted(left_out_.size(), "trace"), some_of(left_out_)));
   if (content_.other_traces > 0 && !content_.runs.empty()) {
     const auto plain = std::ranges::find_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
     all.push_back(fmt::format("this is {}; the folder holds {}, which you can pass by name",

@@ -38,7 +38,7 @@ class Inputs {
   [[nodiscard]] const Recording& one_run();
   [[nodiscard]] AnalysisOptions options_for(const Recording& run) const;
 
-  // With the names from its twin, where it has one.
+  // If the run also has a trace with stacks, the result takes its names from that one.
   [[nodiscard]] Trace load(const Recording& run, unsigned threads = 0) const;
   // Reads and analyses all of it.
   void fill(Report& report);

@@ -1,9 +1,7 @@
 // The part of Inputs that reads several traces.
-#include <fmt/format.h>
 
 #include "base/error.h"
 #include "base/threads.h"
-#include "base/units.h"
 #include "compare/ranks/merge.h"
 #include "driver/inputs.h"
 #include "import/text/lines.h"
@@ -48,7 +46,7 @@ std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const
   }
 }
 
-// Whoever names one rank's file wants that rank, and a folder stands for the whole run.
+// A folder stands for the whole run, so its missing ranks get a warning. One file that was named does not.
 void Inputs::note_lone_rank(const Report& report) {
   const RunResult* const run = report.main_run();
   if (run == nullptr || !run->trace || !run->trace->rank || std::ranges::none_of(options_.paths, is_folder)) return;

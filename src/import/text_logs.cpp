@@ -1,7 +1,6 @@
 // One text can hold several kinds of log and table, so every reader sees every line.
 #include "base/error.h"
 #include "import/compile/readers.h"
-#include "import/formats.h"
 #include "import/table/reader.h"
 #include "io/sniff.h"
 

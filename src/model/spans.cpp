@@ -1,7 +1,5 @@
 #include "model/spans.h"
 
-#include <algorithm>
-
 namespace hotstep {
 
 IdRange<SpanId> SpanTable::starting_in(ThreadId thread, Interval window) const {

@@ -67,7 +67,12 @@ struct Call {
   bool lost_work = false;  // It launched something that the trace lacks.
 
   [[nodiscard]] Nanos duration() const { return end - start; }
+  [[nodiscard]] Interval interval() const { return {start, end}; }
   [[nodiscard]] bool launches() const { return known(first_op) || lost_work; }
+  [[nodiscard]] bool tries_to_launch() const {
+    return launches() || role == CallRole::kLaunch || role == CallRole::kGraphLaunch;
+  }
+  [[nodiscard]] bool is_sync() const { return role >= CallRole::kDeviceSync && role <= CallRole::kEventSync; }
 };
 
 enum class WorkKind : std::uint8_t { kCompute, kCommunication, kCopy, kMemset };
@@ -90,6 +95,9 @@ struct DeviceOp {
 
   [[nodiscard]] Nanos duration() const { return end - start; }
   [[nodiscard]] Interval interval() const { return {start, end}; }
+  [[nodiscard]] bool crosses_link() const {
+    return direction == CopyDirection::kToDevice || direction == CopyDirection::kToHost;
+  }
   [[nodiscard]] bool is_kernel() const { return kind == WorkKind::kCompute || kind == WorkKind::kCommunication; }
 };
 
@@ -152,9 +160,10 @@ struct Scheduling {
   Nanos waiting_for_core = 0;
   std::int64_t involuntary_switches = 0;
 
-  // Below these, an idle machine's daemons could be the cause.
   [[nodiscard]] bool was_busy() const {
-    return waiting_for_core >= std::max(wall / 10, 5 * kMillisecond) && involuntary_switches > 1;
+    constexpr Nanos kPartsOfWall = 10;  // Below a tenth, or this time, an idle machine's daemons could be the cause.
+    constexpr Nanos kShortestWait = 5 * kMillisecond;
+    return waiting_for_core >= std::max(wall / kPartsOfWall, kShortestWait) && involuntary_switches > 1;
   }
 };
 

@@ -1,7 +1,5 @@
 #include "replay/bursts.h"
 
-#include "base/text.h"
-
 namespace hotstep::replay {
 namespace {
 
@@ -12,7 +10,7 @@ struct Activity : Interval {
 Column<ThreadId, std::vector<Activity>> activities_of_other_threads(const Trace& trace, ThreadId main) {
   Column<ThreadId, std::vector<Activity>> all(trace.threads.size());
   for (const Call& call : trace.calls) {
-    if (call.thread != main) all[call.thread].push_back({{call.start, call.end}, call.launches()});
+    if (call.thread != main) all[call.thread].push_back({call.interval(), call.launches()});
   }
   for (const ThreadId thread : trace.threads.ids()) {
     if (thread == main) continue;

@@ -1,7 +1,5 @@
 #include "replay/capture.h"
 
-#include "base/text.h"
-
 namespace hotstep::replay {
 namespace {
 
@@ -94,7 +92,7 @@ class CaptureFinder {
   }
 
   [[nodiscard]] bool can_hold(const Call& call) const {
-    return !trace_.device_ops[call.first_op].pageable && host_must_act_.touching({call.start, call.end}).empty();
+    return !trace_.device_ops[call.first_op].pageable && host_must_act_.touching(call.interval()).empty();
   }
 
   [[nodiscard]] bool splits(ThreadId thread, Interval pause, bool is_model) const {

@@ -1,7 +1,5 @@
 #include "replay/critical_path.h"
 
-#include <map>
-
 namespace hotstep::replay {
 namespace {
 
@@ -37,7 +35,7 @@ class PathLedger {
     const Nanos gap = stretches_.empty() ? 0 : stretches_.back().start - time.end;
     if (gap > kShortGap)
       stretches_.push_back(
-          {{time.end, time.end + gap}, gap > 10 * kShortGap ? PathKind::kUnexplained : PathKind::kLatency});
+          {{time.end, time.end + gap}, gap > kLongestLatency ? PathKind::kUnexplained : PathKind::kLatency});
     if (stretches_.empty() || stretches_.back().kind != kind) stretches_.push_back({time, kind});
     stretches_.back().start = time.start;
   }

@@ -25,7 +25,7 @@ void DeviceSide::add(DeviceOpId id, NodeId submitted, Nanos submitted_at) {
     ready_ = submitted_at + graph_.latencies.launch;
     // A device that stays silent long after its first launch is running work from before the recording, and
     // launching sooner would not end that sooner.
-    if (row(id) == 0 && op.start - ready_ > 10 * kJitter) {
+    if (row(id) == 0 && op.start - ready_ > kLongestLatency) {
       edges_.push_back({graph_.add({.unexplained = op.start}, {}), EdgeKind::kOrder, 0});
       ready_ = op.start;
     }

@@ -191,11 +191,9 @@ class GraphBuilder {
 
     // Past the wake-up, a copy or a free is doing host work. A sync has none to do, so that time is unexplained.
     const Nanos woken = std::max(blocked_from, done + wake);
-    const bool is_sync =
-        call.role == CallRole::kDeviceSync || call.role == CallRole::kStreamSync || call.role == CallRole::kEventSync;
     if (call.end - woken <= kJitter) {
       add_point(call.thread, done > call.start ? blocked_from : call.end, call.end, edges_, wait.call);
-    } else if (is_sync && call.end - woken > kLongestWakeUp) {
+    } else if (call.is_sync() && call.end - woken > kLongestWakeUp) {
       add_point(call.thread, blocked_from, call.end, edges_, wait.call, call.end - woken);
     } else {
       add_point(call.thread, blocked_from, woken, edges_, wait.call);

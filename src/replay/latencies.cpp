@@ -11,7 +11,6 @@ constexpr Nanos kDefaultCudaGap = 1300;
 constexpr Nanos kDefaultWake = 5 * kMicrosecond;
 constexpr Nanos kDefaultGraphCostPerNode = kMicrosecond;
 
-constexpr Nanos kLongestLatency = 200 * kMicrosecond;
 constexpr Nanos kClearMargin = 5 * kMicrosecond;
 constexpr std::size_t kEnoughSamples = 16;
 
@@ -58,7 +57,7 @@ void estimate_device_delays(const Trace& trace, Latencies& latencies) {
   for (const std::vector<Nanos>& own : gaps) {
     const auto close =
         static_cast<std::size_t>(std::ranges::count_if(own, [&](Nanos one) { return one <= overall + kJitter; }));
-    estimates.push_back(close >= kEnoughSamples && 2 * close > own.size() ? usual_delay(own, overall) : overall);
+    estimates.push_back(close >= kEnoughSamples && over_half(close, own.size()) ? usual_delay(own, overall) : overall);
   }
   latencies.gap.reserve(class_of.size());
   for (const std::uint32_t one : class_of) latencies.gap.push_back(static_cast<std::int32_t>(estimates[one]));

@@ -7,6 +7,7 @@ namespace hotstep::replay {
 
 // A delay this much above its estimate has a cause other than jitter.
 inline constexpr Nanos kJitter = 20 * kMicrosecond;
+inline constexpr Nanos kLongestLatency = 200 * kMicrosecond;  // Anything longer is a wait for something.
 
 struct Latencies {
   Nanos launch = 0;                      // From a launch's return to its start, on an idle stream.

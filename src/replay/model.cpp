@@ -8,6 +8,11 @@ namespace hotstep::replay {
 namespace {
 
 constexpr double kMostUnexplainedPct = 5;
+constexpr double kMostWallErrorPct = 2;  // A replay that misses by more cannot resolve the savings that are reported.
+constexpr double kMostStartErrorPct = 5;
+// Of the wall time. The replay would take it for idle time that a fix could save.
+constexpr double kMostLostWorkPct = 5;
+constexpr std::size_t kStepsThatOutvoteOne = 4;  // In a loop this long, the median hides one odd step.
 
 Nanos unexplained_on_path(const Graph& graph, const Schedule& schedule) {
   Nanos total = 0;
@@ -24,7 +29,7 @@ Nanos unexplained_on_path(const Graph& graph, const Schedule& schedule) {
 Edits syncs_of_first_step(const Analysis& analysis) {
   constexpr std::size_t kMostEdits = 16;
   const Loop& loop = analysis.loop;
-  if (loop.steps.size() >= 4 * loop.calls()) return {};
+  if (loop.steps.size() >= kStepsThatOutvoteOne * loop.calls()) return {};
   std::vector<bool> recurs(analysis.syncs.groups.size());
   for (const Sync& sync : analysis.syncs.list) {
     const std::size_t step = loop.step_at(sync.time.start).value_or(0);
@@ -55,7 +60,8 @@ Fidelity compare_with_recording(const Trace& trace, const Graph& graph, const Sc
 }  // namespace
 
 bool Fidelity::is_poor() const {
-  return std::abs(wall_error_pct) > 2 || op_start_p95_pct.value_or(0) > 5 || unexplained_pct > kMostUnexplainedPct;
+  return std::abs(wall_error_pct) > kMostWallErrorPct || op_start_p95_pct.value_or(0) > kMostStartErrorPct ||
+         unexplained_pct > kMostUnexplainedPct;
 }
 
 bool Prediction::rests_on_unexplained_delay() const { return unexplained_pct > kMostUnexplainedPct; }
@@ -74,7 +80,7 @@ std::optional<std::string> Model::obstacle(const Analysis& analysis) {
   if (analysis.has_device() && !analysis.has_launches()) return "device work cannot be linked to its launches";
   const bool all_lost =
       !analysis.has_device() && (trace.cut_short || std::ranges::any_of(trace.calls, &Call::launches));
-  if (all_lost || percent(analysis.device.unknown, trace.wall) >= 5)
+  if (all_lost || percent(analysis.device.unknown, trace.wall) >= kMostLostWorkPct)
     return "too much device work is missing from the trace";
   return std::nullopt;
 }
@@ -133,11 +139,10 @@ std::optional<PerCall> Model::split(Nanos total, const std::vector<Nanos>& by_st
     if (loop.steps[at].loop == loop.steps[at - 1].loop) gains.push_back(by_step_end[at] - by_step_end[at - 1]);
   }
   if (gains.empty()) return std::nullopt;
-  std::ranges::sort(gains);
   const Nanos later_steps = std::ssize(gains);
   const Nanos usual = analysis_.steps.steady.size() > 1
                           ? std::accumulate(gains.begin(), gains.end(), Nanos{0}) / later_steps
-                          : std::midpoint(gains[(gains.size() - 1) / 2], gains[gains.size() / 2]);
+                          : *true_median(gains);
   // Time gained in the loop can be lost again after it.
   const Nanos per_step =
       std::clamp(usual, std::min<Nanos>(0, total / later_steps), std::max<Nanos>(0, total / later_steps));

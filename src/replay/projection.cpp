@@ -10,9 +10,10 @@ std::optional<Projection> project(const replay::Model& model, ProjectedSteps ste
   const std::optional<replay::PerCall>& split = model.wall_split();
   if (count > 0 && split && split->per_step <= kForever / 1000 / count) {
     const Nanos wall = split->for_steps(count);
-    // A host that is about as fast as the recorded steps set their pace, and is in `wall` already.
+    // A host that comes within a twentieth of the recorded steps is what set their pace, so `wall` holds it already.
     const Nanos paced = model.host_paced_wall(count);
-    const Nanos behind = paced - wall > wall / 20 ? paced - wall : 0;
+    constexpr Nanos kPartsOfWall = 20;
+    const Nanos behind = paced - wall > wall / kPartsOfWall ? paced - wall : 0;
     return Projection{count, wall + behind, is_usual, behind};
   }
   if (is_usual) return std::nullopt;

@@ -14,9 +14,8 @@ std::string why_unknown(const Audit& audit) {
 
 std::vector<std::string> notes_on(const Audit& audit) {
   std::vector<std::string> notes;
-  std::string loops;
-  for (const auto& [place, steps] : audit.loops)
-    loops += fmt::format("{}{} ({})", loops.empty() ? "" : ", ", place, counted(steps, "step"));
+  const std::string loops = listed(
+      audit.loops, [](const auto& loop) { return fmt::format("{} ({})", loop.first, counted(loop.second, "step")); });
   if (!loops.empty())
     notes.push_back(fmt::format("The {} at {}.", audit.loops.size() > 1 ? "loops are" : "loop is", loops));
   if (audit.pretended)

@@ -1,11 +1,11 @@
-#include "report/example.h"
+#include "report/trace_report.h"
 
 #include "base/text.h"
 
 namespace hotstep {
 namespace {
 
-// Of what repeats, one from the middle is typical.
+// The middle span with the name of the finding's edit or place, or else the middle step.
 HostSpan typical_span(const Analysis& analysis, const Finding& finding) {
   const Trace& trace = analysis.trace;
   const bool edits_name = !finding.edits.empty() && replay::kind_of(finding.edits.front().flag).selects_by_name();

@@ -4,9 +4,18 @@
 
 #include "base/stats.h"
 #include "base/units.h"
+#include "report/verdict.h"
 
 namespace hotstep {
 namespace {
+
+// Its arithmetic is tiny beside the denoiser's, so it should take under 1% of a step.
+constexpr double kSlowSchedulerPct = 5;
+constexpr double kMostKernelsPct = 50;
+// A healthy driver starts a kernel sooner, and twice that is a fault.
+constexpr Nanos kUsualLatency = 10 * kMicrosecond;
+constexpr double kRarelyIdlePct = 5;  // Of launches. Latency costs time only on an idle stream.
+constexpr double kOftenIdlePct = 25;
 
 struct Result {
   Health status;
@@ -24,18 +33,21 @@ Result no_device(const Analysis& analysis) {
   return missing(lost ? "the device work was lost; record again" : "needs ProfilerActivity.CUDA (or XPU)");
 }
 
-bool mostly_lost(const Analysis& analysis) { return percent(analysis.gaps.unknown, analysis.trace.wall) >= 10; }
+bool mostly_lost(const Analysis& analysis) {
+  return percent(analysis.gaps.unknown, analysis.trace.wall) >= kLargeSharePct;
+}
 
 Result check_gaps(const Analysis& analysis) {
   if (!analysis.has_device()) return no_device(analysis);
   const Gaps& gaps = analysis.gaps;
   const double share = percent(gaps.long_time, analysis.trace.wall);
-  if (share < 2 && mostly_lost(analysis)) return missing("too much device work was lost to tell; record again");
+  if (share < kNoticeablePct && mostly_lost(analysis))
+    return missing("too much device work was lost to tell; record again");
   if (gaps.long_count == 0) return {Health::kPass, "none over 100 us"};
   const bool frequent =
       gaps.long_count >= std::max<std::size_t>(3, analysis.loop.steps.size() - (analysis.loop.steps.empty() ? 0 : 1));
-  const Health bad = frequent && share >= 10 ? Health::kFail : Health::kWarn;
-  return {share < 2 ? Health::kPass : bad,
+  const Health bad = frequent && share >= kLargeSharePct ? Health::kFail : Health::kWarn;
+  return {share < kNoticeablePct ? Health::kPass : bad,
           fmt::format("{} over 100 us, {} of the run; the longest is {}", format_count(gaps.long_count),
                       format_percent(share), format_time(gaps.longest))};
 }
@@ -65,7 +77,7 @@ Result check_scheduler(const Analysis& analysis) {
   if (analysis.loop.steps.empty()) return no_steps();
   const Workload& load = scheduler->in_loop;
   const double share = percent(std::max(load.host - load.waiting, load.device), analysis.steps.total_wall);
-  const Health bad = share > 5 ? Health::kFail : Health::kWarn;
+  const Health bad = share > kSlowSchedulerPct ? Health::kFail : Health::kWarn;
   return {share < 1 ? Health::kPass : bad, fmt::format("{} of a step", format_percent(share))};
 }
 
@@ -82,9 +94,9 @@ Result check_kernels(const Analysis& analysis) {
   std::string detail =
       fmt::format("{} {}, {} compiled", format_count(kernels), stepped ? "a step" : "in all", format_percent(compiled));
   if (graphed > 0) detail += fmt::format(", {} in graphs", format_percent(graphed));
-  if (kernels < kManyKernels || graphed >= 50) return {Health::kPass, detail};
-  const bool starved = percent(analysis.gaps.host - analysis.gaps.long_time, analysis.trace.wall) >= 15;
-  if (compiled >= 50)
+  if (kernels < kManyKernels || graphed >= kMostKernelsPct) return {Health::kPass, detail};
+  const bool starved = percent(analysis.gaps.host - analysis.gaps.long_time, analysis.trace.wall) >= kIdleOfDeviceBound;
+  if (compiled >= kMostKernelsPct)
     return {starved ? Health::kWarn : Health::kPass, detail + (starved ? ", launched one by one" : "")};
   return {starved ? Health::kFail : Health::kWarn, detail};
 }
@@ -98,9 +110,9 @@ Result check_latency(const Analysis& analysis) {
   const Nanos latency = launches.latency->median;
   const std::string detail =
       fmt::format("{} on an idle stream, which {} of launches met", format_time(latency), format_percent(on_idle));
-  if (latency < 10 * kMicrosecond || on_idle < 5) return {Health::kPass, detail};
-  const bool host_trails = on_idle >= 25;
-  return {latency > 20 * kMicrosecond && host_trails ? Health::kFail : Health::kWarn, detail};
+  if (latency < kUsualLatency || on_idle < kRarelyIdlePct) return {Health::kPass, detail};
+  const bool host_trails = on_idle >= kOftenIdlePct;
+  return {latency > 2 * kUsualLatency && host_trails ? Health::kFail : Health::kWarn, detail};
 }
 
 Result check_memory(const Analysis& analysis) {

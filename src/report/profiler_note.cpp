@@ -14,10 +14,10 @@ constexpr double kLargeCostOfStacks = 10;
 constexpr double kAgreesWithMeasurement = 5;
 
 std::string_view main_cause(const profiler::CostParts& parts) {
-  if (2 * parts.ramp > parts.total()) return ", mostly by tracing stacks through long generated functions";
-  if (2 * parts.of_stacks() > parts.total()) return ", mostly by tracing stacks";
-  if (2 * parts.operators > parts.total()) return ", mostly by recording operators";
-  return 2 * parts.bookkeeping > parts.total() ? ", mostly for its own set-up and buffers" : "";
+  if (over_half(parts.ramp, parts.total())) return ", mostly by tracing stacks through long generated functions";
+  if (over_half(parts.of_stacks(), parts.total())) return ", mostly by tracing stacks";
+  if (over_half(parts.operators, parts.total())) return ", mostly by recording operators";
+  return over_half(parts.bookkeeping, parts.total()) ? ", mostly for its own set-up and buffers" : "";
 }
 
 std::string effect_on_run(const Baseline& baseline) {

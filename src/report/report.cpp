@@ -1,7 +1,5 @@
 #include "report/report.h"
 
-#include "base/stats.h"
-
 namespace hotstep {
 namespace {
 

@@ -39,7 +39,7 @@ struct TableReport {
 };
 [[nodiscard]] TableReport make_table_report(const OperatorTable& table);
 
-// Its parts refer to each other, so it stays where it was made.
+// It must not be copied or moved, since its members refer to each other.
 struct RunResult {
   Recording recording;
   std::optional<Trace> trace;  // A benchmark has none.

@@ -25,12 +25,12 @@ std::size_t amount_of(const Value& value) {
   return static_cast<std::size_t>(std::max(0.0, figure_of(value).value_or(0)));
 }
 
-// The value of an enumeration that has this name, or else its first.
 template <class Enum>
-Enum named(const Value& name, Enum last) {
-  auto at = static_cast<int>(last);
-  while (at > 0 && name_of(static_cast<Enum>(at)) != name.text()) --at;
-  return static_cast<Enum>(at);
+std::optional<Enum> named(const Value& name, Enum last) {
+  for (int at = 0; at <= static_cast<int>(last); ++at) {
+    if (name_of(static_cast<Enum>(at)) == name.text()) return static_cast<Enum>(at);
+  }
+  return std::nullopt;
 }
 
 std::optional<SourceLine> read_site(const Value& site) {
@@ -39,23 +39,22 @@ std::optional<SourceLine> read_site(const Value& site) {
                     site["function"].text(), site["exact"].is_true()};
 }
 
-// A graph break or a recompile from before keys is classed anew, from its entry in the `compile` section.
-std::string cause_without_key(const Finding& finding, const Value& compile) {
-  const auto is_its = [&](const Value& entry) {
-    return entry["fix"].text() == finding.fix && read_site(entry["site"]) == finding.site;
-  };
-  for (const Value& one : compile["graph_breaks"].items) {
-    if (is_its(one))
-      return std::string(advice_on({.reason = one["reason"].text(), .explanation = one["explanation"].text()}).cause);
-  }
+using CausesBySiteAndFix = std::map<std::pair<std::optional<SourceLine>, std::string>, std::string_view>;
+
+// The title of a graph break or a recompile is cut short. So one with no key is classed anew, from its whole entry.
+CausesBySiteAndFix compile_causes(const Value& compile) {
+  CausesBySiteAndFix causes;
+  for (const Value& one : compile["graph_breaks"].items)
+    causes[{read_site(one["site"]), one["fix"].text()}] =
+        advice_on({.reason = one["reason"].text(), .explanation = one["explanation"].text()}).cause;
   for (const Value& one : compile["recompiles"].items) {
-    if (is_its(one) && !guards_size(one["guard"].text()))
-      return std::string(advice_on_guard(one["guard"].text()).cause);
+    if (const std::string guard = one["guard"].text(); !guards_size(guard))
+      causes[{read_site(one["site"]), one["fix"].text()}] = advice_on_guard(guard).cause;
   }
-  return cause_in_old_title(finding.title);
+  return causes;
 }
 
-Finding read_finding(const Value& one, const Rule& rule, const Value& root) {
+Finding read_finding(const Value& one, const Rule& rule, const Value& trace, const CausesBySiteAndFix& causes) {
   const std::optional<Nanos> observed = nanos_of(one["observed_us"]);
   Finding finding{.title = one["title"].text(),
                   .site = read_site(one["site"]),
@@ -68,15 +67,17 @@ Finding read_finding(const Value& one, const Rule& rule, const Value& root) {
                   .by_design = one["by_design"].is_true(),
                   .severity = named(one["severity"], Severity::kInfo),
                   .rule = &rule};
-  const std::string key = one["key"].text();
-  finding.cause =
-      key.empty() ? cause_without_key(finding, root["compile"]) : text::after(text::before(key, "@"), "/").value_or("");
+  if (const std::string key = one["key"].text(); !key.empty()) {
+    finding.cause = text::after(text::before(key, "@"), "/").value_or("");
+  } else {
+    const auto classed = causes.find({finding.site, finding.fix});
+    finding.cause = classed != causes.end() ? std::string(classed->second) : cause_in_old_title(finding.title);
+  }
   for (const Value& rank : one["ranks"].items) finding.ranks.push_back(rank.integer().value_or(0));
   const std::vector<std::string> words = one["whatif"].texts();
   for (std::size_t at = 0; at + 1 < words.size(); at += 2)
     finding.edits.push_back(replay::parse_edit(words[at], words[at + 1]));
 
-  const Value& trace = root["trace"];
   const Value& replay = trace["replay"];
   finding.wall =
       nanos_of(trace["profiler_cost"]["taken_out"].is_true() ? replay["baseline_us"] : trace["wall_us"]).value_or(0);
@@ -106,7 +107,7 @@ TraceSummary read_trace_section(const Value& trace) {
       .has_shapes = trace["recorded"]["shapes"].is_true(),
       .has_memory = trace["recorded"]["memory"].is_true(),
       .knows_peak = figure_of(trace["efficiency"]["peak_tflop_per_s"]).has_value(),
-      .steps_found_by = named(trace["steps_found_by"], StepSource::kPattern),
+      .steps_found_by = named(trace["steps_found_by"], StepSource::kPattern).value_or(StepSource::kNone),
       .first_step_differs = trace["first_step_differs"].is_true(),
       // A report with no word of that cost is from a release that never took it out.
       .holds_profiler_cost = cost.raw.empty() || (!cost["taken_out"].is_true() && figure_of(cost["host_us"]) > 0 &&
@@ -151,9 +152,10 @@ Summary read_report(const Value& root) {
   const Value& audit = root["audit"];
   Summary summary{.has_audit = audit.is_object(), .audited_steps = amount_of(audit["steps"])};
   if (figure_of(audit["syncs_in_loop"])) summary.audited_syncs_in_loop = amount_of(audit["syncs_in_loop"]);
+  const CausesBySiteAndFix causes = compile_causes(root["compile"]);
   for (const Value& one : root["findings"].items) {
     const auto rule = std::ranges::find(all_rules(), one["rule"].text(), &Rule::id);
-    if (rule != all_rules().end()) summary.findings.push_back(read_finding(one, **rule, root));
+    if (rule != all_rules().end()) summary.findings.push_back(read_finding(one, **rule, root["trace"], causes));
   }
   for (const Value& one : root["warnings"].items)
     summary.warnings.push_back({one["code"].text(), one["message"].text(), one["repaired"].is_true(),

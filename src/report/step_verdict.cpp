@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
 #include "report/verdict.h"
 
 namespace hotstep {
@@ -93,7 +89,7 @@ std::optional<StepVerdict> judge_steady_step(const Analysis& analysis, Bound who
     bound = Bound::kCopy;
     summary = fmt::format("copies with no compute beside them take {}.", part(step.copies));
   } else if (bound != Bound::kDevice) {
-    const bool waits_for_data = 2 * step.loading >= step.idle;
+    const bool waits_for_data = at_least_half(step.loading, step.idle);
     bound = waits_for_data ? Bound::kInput : bound;
     summary = fmt::format("the device waits for {} for {}, and works for {}.", waits_for_data ? "data" : "the host",
                           part(step.idle), format_percent(percent(step.busy, step.wall)));

@@ -70,9 +70,11 @@ Summary Report::summary() const {
   Summary summary{findings(), warnings()};
   const RunResult* const main = main_run();
   if (main != nullptr && main->on_trace) summary.trace = summarise_trace(*main->on_trace);
-  if (summary.trace && main->on_trace->baseline->cost().taken_out) {
-    // A saved report gives only the replayed length of that run, and shares must not depend on the form.
-    for (Finding& finding : summary.findings) finding.wall = main->on_trace->baseline->model().fidelity().replayed;
+  if (summary.trace) {
+    // Shares are of the length that a saved report gives, so that they do not depend on the form.
+    const Baseline& baseline = *main->on_trace->baseline;
+    for (Finding& finding : summary.findings)
+      finding.wall = baseline.cost().taken_out ? baseline.model().fidelity().replayed : summary.trace->wall;
   }
   if (main != nullptr && main->audit) {
     summary.has_audit = true;
@@ -107,7 +109,7 @@ bool Summary::could_show(const Rule& rule) const {
     case Need::kMemoryEvents: return trace && trace->has_memory;
     case Need::kShapesAndPeak: return trace && trace->has_shapes && trace->knows_peak;
     case Need::kCompileFrames: return log.has_frames;
-    case Need::kCompilePhases: return log.has_phases;
+    case Need::kTimesByPhase: return log.has_phases;
     case Need::kGraphBreaks: return log.graph_breaks.has_value();
     case Need::kRecompiles: return log.recompiles.has_value();
     case Need::kCacheUse: return log.has_cache_use;

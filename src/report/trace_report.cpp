@@ -1,17 +1,13 @@
 #include "report/trace_report.h"
 
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/stats.h"
 #include "base/threads.h"
-#include "base/units.h"
 
 namespace hotstep {
 namespace {
 
 // Each price is a replay of the whole run, so a bound keeps the report linear in the trace.
 constexpr std::size_t kMostPriced = 256;
+constexpr double kLeastOwnSavingPct = 25;  // A sweeping finding that adds less to the narrow ones is the same cause.
 
 Findings run_rules(const TraceReport& report) {
   const Analysis& analysis = report.baseline->analysis();
@@ -53,7 +49,7 @@ Severity severity_of(const Finding& finding) {
   const bool is_doubtful =
       percent(finding.prediction->saving, finding.prediction->wall) < finding.prediction->unexplained_pct;
   if (share >= kLargeSharePct && !is_doubtful) return Severity::kHigh;
-  return share >= 2 ? Severity::kMedium : Severity::kLow;
+  return share >= kNoticeablePct ? Severity::kMedium : Severity::kLow;
 }
 
 // A projection changes the order and the grades, but hides nothing that the recorded run would list.
@@ -74,7 +70,8 @@ void add_edits(replay::Edits& all, const Finding& finding) {
   }
 }
 
-// Findings that are one cause are reported once, by the narrower rule.
+// A graph removes a model's other host work too. So a sweeping finding is dropped when narrower ones explain its
+// saving.
 void drop_swept_up(Findings& findings, const replay::Model& model, unsigned threads) {
   if (std::ranges::none_of(findings, &Finding::sweeping)) return;
   replay::Edits narrow;
@@ -87,14 +84,15 @@ void drop_swept_up(Findings& findings, const replay::Model& model, unsigned thre
   // The first trial is the narrow edits alone, and each other adds one finding's.
   std::vector<std::pair<Finding*, replay::Edits>> trials{{nullptr, narrow}};
   for (Finding& finding : findings) {
-    if (finding.sweeping && finding.prediction && 2 * largest >= finding.prediction->saving)
+    if (finding.sweeping && finding.prediction && at_least_half(largest, finding.prediction->saving))
       add_edits(trials.emplace_back(&finding, narrow).second, finding);
   }
   if (trials.size() == 1) return;
   std::vector<Nanos> savings(trials.size());
   parallel_for(trials.size(), threads, [&](std::size_t at) { savings[at] = model.predict(trials[at].second).saving; });
   for (std::size_t at = trials.size() - 1; at > 0; --at) {
-    if (4 * (savings[at] - savings.front()) < trials[at].first->prediction->saving)
+    const Nanos alone = trials[at].first->prediction->saving;
+    if (100 * static_cast<double>(savings[at] - savings.front()) < kLeastOwnSavingPct * static_cast<double>(alone))
       findings.erase(findings.begin() + (trials[at].first - findings.data()));
   }
 }

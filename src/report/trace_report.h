@@ -38,4 +38,10 @@ struct ReportOptions : BaselineOptions {
 [[nodiscard]] TraceReport make_trace_report(const Trace& trace, const AnalysisOptions& analysis_options,
                                             const ReportOptions& options = {});
 
+// One moment of a trace at which a finding can be seen.
+[[nodiscard]] HostSpan example_of(const Baseline& baseline, const Finding& finding);
+
+// The labels, frames and operators that hold all of `span`, outermost first.
+[[nodiscard]] std::vector<StringId> stack_around(const Trace& trace, const HostSpan& span);
+
 }  // namespace hotstep

@@ -1,12 +1,10 @@
 #include "report/verdict.h"
 
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
-
 namespace hotstep {
 namespace {
+
+constexpr double kMainPlacePct = 100.0 / 3;  // With less of the wait, naming one place would mislead.
+constexpr double kWorthANotePct = 1;
 
 std::string share_of_run(const Analysis& analysis, Nanos time) {
   return fmt::format("{} of the run ({})", format_percent(percent(time, analysis.trace.wall)), format_time(time));
@@ -64,12 +62,12 @@ Verdict when_device_starves(const Analysis& analysis, Bound bound) {
   const std::string& phase = analysis.phases.list[worst].name;
   const auto top = std::ranges::find(gaps.shares, IdleCause::kHost, &IdleShare::cause);
   std::string where;
-  if (phase != kOtherPhase && 2 * gaps.host_by_phase[worst] >= gaps.host) {
+  if (phase != kOtherPhase && at_least_half(gaps.host_by_phase[worst], gaps.host)) {
     where =
         fmt::format(", {} of it in the {} phase", format_percent(percent(gaps.host_by_phase[worst], gaps.host)), phase);
     if (phase == kDataLoadingPhase) bound = Bound::kInput;
   } else if (const std::string place = describe(analysis.trace, top->place);
-             !place.empty() && 3 * top->time >= gaps.host) {
+             !place.empty() && percent(top->time, gaps.host) >= kMainPlacePct) {
     where = fmt::format(", {} of it in {}", format_percent(percent(top->time, gaps.host)), place);
   }
   const std::string_view idles = analysis.has_launches() ? "waits for the host" : "is idle";
@@ -131,7 +129,7 @@ std::string over_more_steps(const Analysis& analysis, const Verdict& verdict,
   const bool speaks_of_wait =
       verdict.bound >= Bound::kMixed && percent(idle, analysis.trace.wall) >= kIdleOfDeviceBound;
   std::string text;
-  if (verdict.step->bound == Bound::kDevice && speaks_of_wait && 2 * once > idle)
+  if (verdict.step->bound == Bound::kDevice && speaks_of_wait && over_half(once, idle))
     text = fmt::format(" Of that wait, {} does not recur with each step.", format_percent(percent(once, idle)));
   if (!projection) return text;
   text += fmt::format(" At {}{} a call would take {}", counted(static_cast<std::uint64_t>(projection->steps), "step"),
@@ -158,13 +156,13 @@ Verdict judge(const Baseline& baseline, const std::optional<Projection>& project
   verdict.step = judge_steady_step(analysis, verdict.bound);
   if (verdict.step) verdict.summary += over_more_steps(analysis, verdict, projection);
   std::vector<std::string>& notes = verdict.notes;
-  if (const IntervalSet& pauses = analysis.host_work().pauses; percent(pauses.length(), trace.wall) >= 1) {
+  if (const IntervalSet& pauses = analysis.host_work().pauses; percent(pauses.length(), trace.wall) >= kWorthANotePct) {
     notes.push_back(
         fmt::format("The host stood still {} at changing places, for {}. A busy machine or the garbage "
                     "collector does that, so no function is blamed.",
                     counted(pauses.parts().size(), "time"), share_of_run(analysis, pauses.length())));
   }
-  if (verdict.bound != Bound::kUnknown && percent(analysis.gaps.unknown, trace.wall) >= 1) {
+  if (verdict.bound != Bound::kUnknown && percent(analysis.gaps.unknown, trace.wall) >= kWorthANotePct) {
     notes.push_back(fmt::format("Device work is missing for {}; that time counts as unknown, not idle.",
                                 share_of_run(analysis, analysis.gaps.unknown)));
   }

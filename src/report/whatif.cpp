@@ -18,7 +18,8 @@ std::vector<std::string> replay_caveats(const Baseline& baseline) {
                     "nothing in the trace explains.",
                     format_percent(std::abs(fidelity.wall_error_pct)), format_percent(fidelity.unexplained_pct)));
   }
-  if (percent(analysis.device.total.communication, analysis.trace.wall) >= 5) {
+  constexpr double kTellingCollectivesPct = 5;  // Shorter ones could change a saving only a little.
+  if (percent(analysis.device.total.communication, analysis.trace.wall) >= kTellingCollectivesPct) {
     notes.emplace_back("Collectives keep their recorded length, so savings assume that every rank gets the same fix.");
   }
   if (const std::optional<Joined>& joined = analysis.trace.joined) {

@@ -10,6 +10,8 @@ enum class Severity : std::uint8_t { kHigh, kMedium, kLow, kInfo };
 
 // A finding that is worth this much of a run, in percent, is high. With no price it is medium.
 inline constexpr double kLargeSharePct = 10;
+// Below this, a gain is lost in the difference between two runs. Most rules stay silent there.
+inline constexpr double kNoticeablePct = 2;
 
 // Two runs can be compared only by what both know of a place.
 enum class KeyDetail : std::uint8_t { kWhole, kWithoutFile, kWithoutPlace };

@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "base/stats.h"
-
 namespace hotstep {
 
 double Evidence::share(Nanos time) const { return percent(time, trace.wall); }
@@ -19,9 +17,7 @@ std::string Evidence::in(const Place& place) const {
   return text.empty() ? "" : " in " + text;
 }
 
-HostSpan Evidence::span_of(CallId call) const {
-  return {{trace.calls[call].start, trace.calls[call].end}, trace.calls[call].thread};
-}
+HostSpan Evidence::span_of(CallId call) const { return {trace.calls[call].interval(), trace.calls[call].thread}; }
 
 replay::Edits Evidence::edits_for(std::string_view flag, const HostSpans& spans) const {
   constexpr std::size_t kMostEdits = 16;

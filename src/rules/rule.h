@@ -55,7 +55,7 @@ enum class Need : std::uint8_t {
   kMemoryEvents,
   kShapesAndPeak,
   kCompileFrames,
-  kCompilePhases,
+  kTimesByPhase,
   kGraphBreaks,
   kRecompiles,
   kCacheUse,

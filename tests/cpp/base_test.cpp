@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "base/threads.h"
 #include "base/units.h"
-#include "import/json/scalars.h"
+#include "import/json/document.h"
 #include "import/json/scan.h"
 #include "import/kineto/padded_numbers.h"
 #include "import/names/names.h"
@@ -21,6 +21,39 @@ TEST(IntervalSet, JoinsOverlapsAndFindsHoles) {
   EXPECT_FALSE(set.holds(25));
   const IntervalSet holes = set.holes_in({10, 70});
   EXPECT_THAT(std::vector(holes.parts().begin(), holes.parts().end()), ElementsAre(Interval{25, 50}, Interval{60, 70}));
+}
+
+TEST(Text, IsMeasuredAndCutInATerminalsColumns) {
+  EXPECT_EQ(width_of("去噪"), 4);
+  EXPECT_EQ(width_of("e\u0301\xff"), 2);
+  EXPECT_EQ(shorten("abcdefghijklmnop", 11), "abcdef...op");
+  for (std::size_t width = 3; width < 24; ++width) {
+    const std::string cut = shorten("去噪a去噪去噪去噪b去噪去噪", width);
+    EXPECT_LE(width_of(cut), width);
+    EXPECT_GE(width_of(cut), width - 2);
+    EXPECT_EQ(printable(cut), cut);
+  }
+}
+
+TEST(Document, KeepsValuesAsTheyWereWritten) {
+  const json::Document root(
+      R"( {"a\"b" : [1.500, {"c": true} ] , "path": "x\udcff", "id": 123456789012345678901, "n": NaN} )");
+  EXPECT_EQ(root.items.at(0).key, R"(a\"b)");
+  EXPECT_EQ(root.items.at(0).raw, R"([1.500, {"c": true} ])");
+  EXPECT_TRUE(root.items.at(0).items.at(1)["c"].is_true());
+  EXPECT_EQ(root["path"].text(), "x\uFFFD");
+  EXPECT_EQ(root["n"].number(), std::nullopt);
+  EXPECT_EQ(root["missing"]["deeper"].integer(), std::nullopt);
+}
+
+TEST(Document, IsAbsentUnlessAllOfItIsSound) {
+  constexpr std::string_view kObject = R"({"a": {"x": 1}, "b" : [["y"]], "c": {"d": null}})";
+  for (std::size_t size = 0; size <= kObject.size(); ++size)
+    EXPECT_EQ(json::Document(kObject.substr(0, size)).is_object(), size == kObject.size()) << size;
+  for (const std::string_view text :
+       {R"({"a": ,"b": 1})", R"({"a": 1} {})", R"({"a": [1,]})", R"({"a": 1 2})", R"({"a": tru})", "1"})
+    EXPECT_EQ(json::Document(text).raw, "") << text;
+  EXPECT_EQ(json::Document(std::string(5000, '[') + std::string(5000, ']')).raw, "");
 }
 
 TEST(StringPool, KeepsIdsAndViewsAsItGrows) {

@@ -80,7 +80,7 @@ TEST(Readers, AgreeOnValidInput) {
       whole.add_run({}, std::move(trace), {.threads = options.threads});
       return to_json(whole);
     };
-    const std::string tolerant = whole({.use_fast_path = false});
+    const std::string tolerant = report({.use_fast_path = false});
     ASSERT_EQ(report({}), tolerant);
     ASSERT_EQ(report({.threads = 4, .chunk_bytes = 64 + std::size_t{seed} * 13}), tolerant);
   }

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <set>
 
-#include "analysis/compile/failed_guards.h"
-#include "base/text.h"
 #include "import/compile/messages.h"
 
 namespace hotstep {
@@ -98,7 +96,8 @@ void add_text(CompileProcess& to, const CompileProcess& text) {
   to.span = std::max(to.span, text.span);
 }
 
-// 0 when the text cannot be that process's. A structured log often comes from another run than the text beside it.
+// How sure it is that a text log is from the process `other`: 0 for not at all.
+// A structured log often comes from another run than the text beside it.
 int likeness(const CompileProcess& text, const CompileProcess& other) {
   if (text.rank && other.rank != text.rank) return 0;
   if (text.pid && text.pid == other.pid && (text.name == other.name || other.is_structured)) return 2;
@@ -108,7 +107,7 @@ int likeness(const CompileProcess& text, const CompileProcess& other) {
 }
 
 std::vector<CompileProcess> by_process(std::vector<CompileProcess> read) {
-  // Those with a rank come first, since lines that name none, such as AUTOTUNE tables, are some rank's too.
+  // Logs with a rank come first, so that lines without one, such as AUTOTUNE tables, can be added to them.
   std::ranges::stable_sort(read, {},
                            [](const CompileProcess& one) { return std::pair(!one.is_structured, !one.rank); });
   std::vector<CompileProcess> processes;

@@ -45,7 +45,7 @@ struct AutotuneResult {
   std::optional<std::uint64_t> traced_calls;
 };
 
-// Its parts refer to each other, so it stays where it was made.
+// It must not be copied or moved, since its members refer to each other.
 struct CompileAnalysis {
   // `trace` may be null. It gives the number of calls of each autotuned operator.
   CompileAnalysis(CompileLog read, const Trace* trace);
@@ -72,5 +72,9 @@ struct CompileAnalysis {
 };
 
 [[nodiscard]] Seconds total_of(const CompileProcess& process);
+
+// A recompile lists the first guard that failed in each cached variant. This picks the one that caused it.
+// Sets the `guard` of each recompile, and of each limit that one of them hit.
+void choose_guards(CompileProcess& process);
 
 }  // namespace hotstep

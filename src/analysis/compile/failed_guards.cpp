@@ -1,4 +1,4 @@
-#include "analysis/compile/failed_guards.h"
+#include "analysis/compile/compile_time.h"
 
 #include <set>
 

@@ -1,7 +1,5 @@
 #include "analysis/device/copies.h"
 
-#include <map>
-
 namespace hotstep {
 namespace {
 
@@ -26,8 +24,7 @@ std::vector<CopyGroup> group_copies(const Trace& trace, const Locator& locator, 
   std::map<std::tuple<Place, std::string_view, CopyDirection>, Tally> tallies;
   for (const DeviceOpId id : trace.device_ops.ids()) {
     const DeviceOp& op = trace.device_ops[id];
-    const bool crosses = op.direction == CopyDirection::kToDevice || op.direction == CopyDirection::kToHost;
-    if (op.kind != WorkKind::kCopy || !crosses || !known(op.launch)) continue;
+    if (op.kind != WorkKind::kCopy || !op.crosses_link() || !known(op.launch)) continue;
     const Call& call = trace.calls[op.launch];
     const Place place = locator.place_at(call.thread, call.start);
     const std::string_view component = component_of(trace, phases, call);

@@ -1,13 +1,13 @@
 #include "analysis/device/efficiency.h"
 
-#include <map>
-
 #include <fmt/ranges.h>
-#include "base/text.h"
-#include "cost/peaks.h"
+#include "cost/gpus.h"
 
 namespace hotstep {
 namespace {
+
+constexpr double kMostCpuTflops = 100;  // A higher rate shows that the time is only that of a launch.
+constexpr double kMostNarrowCpuTflops = 1000;
 
 class RateMeter {
  public:
@@ -73,8 +73,9 @@ class RateMeter {
   std::vector<OperatorRate> rates_;
 };
 
-// Such a time is that of a launch.
-bool is_beyond_any_cpu(const OperatorRate& rate) { return rate.tflops() > (rate.cost.element_bytes >= 4 ? 100 : 1000); }
+bool is_beyond_any_cpu(const OperatorRate& rate) {
+  return rate.tflops() > (rate.cost.element_bytes >= 4 ? kMostCpuTflops : kMostNarrowCpuTflops);
+}
 
 void set_against_peak(OperatorRate& rate, const Peak& peak) {
   const bool on_matrix_units = rate.kind <= WorkClass::kAttention;

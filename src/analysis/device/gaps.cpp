@@ -1,12 +1,14 @@
 #include "analysis/device/gaps.h"
 
-#include <map>
+#include "base/stats.h"
 
 namespace hotstep {
 namespace {
 
 // A kernel that starts this soon after its launch returned was held up by nothing but the launch.
 constexpr Nanos kLongestLaunchLatency = 50 * kMicrosecond;
+// Of the run. A label says enough, unless one such operator inside it is to blame.
+constexpr double kLongOperatorPct = 2;
 
 class GapLedger {
  public:
@@ -83,8 +85,8 @@ class GapLedger {
         }
         trace_.operators.for_each_slice(thread, piece, [&](SpanId op, Interval part) {
           op = trace_.operators.root_of(op);
-          // A label says enough, unless one long operator inside it is to blame.
-          const bool named = known(op) && (!known(place.label) || 50 * trace_.operators.duration(op) >= trace_.wall);
+          const bool named = known(op) && (!known(place.label) ||
+                                           percent(trace_.operators.duration(op), trace_.wall) >= kLongOperatorPct);
           const StringId name = named ? trace_.operators.name[op] : kNone<StringId>;
           times_[{cause, phase, place, name}] += part.length();
         });

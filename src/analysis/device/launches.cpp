@@ -7,6 +7,8 @@ namespace {
 
 // CUDA's queue holds about 1,024 launches, and fewer when their arguments are large.
 constexpr std::size_t kShallowestFullQueue = 400;
+constexpr double kNearDeepestPct = 90;  // The depth at which a queue is full varies with the arguments in it.
+constexpr Nanos kUsualLaunchCost = 5 * kMicrosecond;  // For a trace with no sample of its own.
 
 std::optional<Spread> spread_of(const std::vector<Nanos>& samples) {
   if (samples.empty()) return std::nullopt;
@@ -29,8 +31,8 @@ void find_held(const Trace& trace, const std::vector<Backlog>& backlogs, Launche
   for (const auto& [id, release, depth] : backlogs) {
     const Call& call = trace.calls[id];
     if (!known(release) || call.duration() < 2 * launches.typical_cost + 2 * kMicrosecond) continue;
-    const bool driver_says_so = !trace.queue_full.touching({call.start, call.end}).empty();
-    const bool deep = depth >= kShallowestFullQueue && 10 * std::size_t{depth} >= 9 * launches.max_depth;
+    const bool driver_says_so = !trace.queue_full.touching(call.interval()).empty();
+    const bool deep = depth >= kShallowestFullQueue && percent(depth, launches.max_depth) >= kNearDeepestPct;
     const Nanos freed = trace.device_ops[release].end;
     slow_at_depth += static_cast<std::size_t>(deep);
     if (freed > call.start && (driver_says_so || (deep && call.end - freed <= kLongestWakeUp))) {
@@ -38,7 +40,7 @@ void find_held(const Trace& trace, const std::vector<Backlog>& backlogs, Launche
       marked += static_cast<std::size_t>(driver_says_so);
     }
   }
-  if (marked == 0 && (launches.held.size() < kFewestHeld || 2 * launches.held.size() < slow_at_depth))
+  if (marked == 0 && (launches.held.size() < kFewestHeld || !at_least_half(launches.held.size(), slow_at_depth)))
     launches.held.clear();
   for (const HeldLaunch& held : launches.held)
     launches.held_time += trace.calls[held.call].duration() - launches.typical_cost;
@@ -80,7 +82,7 @@ Launches measure_launches(const Trace& trace, const Submissions& submissions) {
   Launches launches{.count = backlogs.size()};
   if (!trace.clock_skew) launches.latency = spread_of(latencies);
   launches.queued = spread_of(queued);
-  launches.typical_cost = median(std::move(costs)).value_or(5 * kMicrosecond);
+  launches.typical_cost = median(std::move(costs)).value_or(kUsualLaunchCost);
   std::vector<std::size_t> depths;
   depths.reserve(backlogs.size());
   for (const Backlog& backlog : backlogs) depths.push_back(backlog.depth);

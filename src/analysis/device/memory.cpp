@@ -1,11 +1,12 @@
 #include "analysis/device/memory.h"
 
-#include <map>
-
 namespace hotstep {
 namespace {
 
 constexpr std::size_t kMostPools = 64;
+constexpr std::size_t kLongestHistory = 2;    // The steps in which a multistep scheduler keeps more than before.
+constexpr std::size_t kRisesForEachFall = 4;  // A level that often falls is only fluctuating.
+constexpr std::int64_t kTotalOverLate = 4;    // The second half of the steps must bring a quarter of the growth.
 
 // Growth must last to the end: a multistep scheduler fills its history in the first steps, and then stops.
 std::int64_t lasting_growth(const std::vector<std::int64_t>& levels) {
@@ -21,8 +22,8 @@ std::int64_t lasting_growth(const std::vector<std::int64_t>& levels) {
   const std::size_t changes = levels.size() - 1;
   const std::int64_t total = levels.back() - levels.front();
   const std::int64_t late = levels.back() - levels[changes / 2];
-  const bool lasts = (last_rise == changes || last_rise >= 3) && late >= total / 4;
-  return rises >= 2 && 4 * falls <= rises && lasts
+  const bool lasts = (last_rise == changes || last_rise > kLongestHistory) && late >= total / kTotalOverLate;
+  return rises >= 2 && kRisesForEachFall * falls <= rises && lasts
              ? std::max<std::int64_t>(0, total / static_cast<std::int64_t>(changes))
              : 0;
 }

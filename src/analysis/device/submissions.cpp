@@ -28,9 +28,10 @@ Submissions::Submissions(const Trace& trace) : order_(trace.device_ops.size()), 
       next = slot[*id];
     }
   }
-  mostly_linked_ = trace.device_ops.empty() || (linked > 0 && 10 * unlinked_ <= linked);
+  constexpr std::size_t kLinkedForEachUnlinked = 10;  // With fewer, the totals of a step would be well off.
+  mostly_linked_ = trace.device_ops.empty() || (linked > 0 && kLinkedForEachUnlinked * unlinked_ <= linked);
 
-  // A counting sort; placing the operations moves each slot's start into its final position.
+  // A counting sort. The counts start two places late: summing and then placing each move them one place forward.
   for (const std::size_t one : slot) ++first_[one + 2];
   std::partial_sum(first_.begin(), first_.end(), first_.begin());
   for (const DeviceOpId id : trace.device_ops.ids()) order_[first_[slot[id] + 1]++] = id;

@@ -1,7 +1,5 @@
 #include "analysis/device/workload.h"
 
-#include "base/text.h"
-
 namespace hotstep {
 
 Workload& Workload::operator+=(const Workload& other) {
@@ -29,14 +27,13 @@ WorkloadMeter::WorkloadMeter(const Trace& trace, const Submissions& submissions,
   }
 
   std::vector<Interval> blocked;
-  for (const Wait& wait : waits.list) blocked.push_back({trace.calls[wait.call].start, trace.calls[wait.call].end});
+  for (const Wait& wait : waits.list) blocked.push_back(trace.calls[wait.call].interval());
   for (const HeldLaunch& held : launches.held) {
     blocked.push_back({trace.calls[held.call].start + launches.typical_cost, trace.calls[held.call].end});
   }
   waiting_ = IntervalSet(std::move(blocked));
   for (const Call& call : trace.calls) {
-    const bool tries_to = call.role == CallRole::kLaunch || call.role == CallRole::kGraphLaunch;
-    if (call.launches() || tries_to) launch_times_.push_back(call.start);
+    if (call.tries_to_launch()) launch_times_.push_back(call.start);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/host/exact_lines.h"
+#include "analysis/host/syncs.h"
 
 #include <map>
 

@@ -1,14 +1,13 @@
 #include "analysis/host/host_work.h"
 
-#include <map>
-
-#include "analysis/host/pauses.h"
-#include "base/text.h"
+#include "base/stats.h"
 
 namespace hotstep {
 namespace {
 
 constexpr Nanos kLongStretch = 2 * kMillisecond;
+// Shorter library calls are too many to keep, and explain no label.
+constexpr Nanos kShortestTakenCall = kLongStretch / 8;
 
 // Answers for spans in the order of their starts, in amortised constant time.
 class Feeding {
@@ -30,8 +29,7 @@ IntervalSet feeding_times(const Trace& trace, const Landmarks& marks, const Work
                           const HostSpans& start_up) {
   std::vector<Interval> times;
   for (const Call& call : trace.calls) {
-    const bool tries_to = call.role == CallRole::kLaunch || call.role == CallRole::kGraphLaunch;
-    if (call.launches() || tries_to) times.push_back({call.start, call.start + 1});
+    if (call.tries_to_launch()) times.push_back({call.start, call.start + 1});
   }
   if (times.empty()) {
     // A deep copy runs operators, but computes nothing.
@@ -77,7 +75,7 @@ class HostWorkFinder {
     SpanId library_call = kNone<SpanId>;
     Nanos useful_inside = 0;
     const auto settle_library_call = [&] {
-      const bool is_own_cause = known(library_call) && 2 * useful_inside < frames.duration(library_call) &&
+      const bool is_own_cause = known(library_call) && !at_least_half(useful_inside, frames.duration(library_call)) &&
                                 !trace_.is(frames.name[library_call], Tag::kProfilerFrame);
       if (is_own_cause) add(frames, library_call, false);
       library_call = kNone<SpanId>;
@@ -111,7 +109,8 @@ class HostWorkFinder {
       if (!candidates(table.name[id])) continue;
       if (feeding.during(table.interval(id))) {
         ++feeding_calls_[table.name[id]];
-      } else if (table.start[id] >= taken_until && 2 * taken.overlap(table.interval(id)) < table.duration(id)) {
+      } else if (table.start[id] >= taken_until &&
+                 !at_least_half(taken.overlap(table.interval(id)), table.duration(id))) {
         add(table, id, false);
         taken_until = table.end[id];
       }
@@ -146,7 +145,7 @@ class HostWorkFinder {
       if (is_site && code->place == Place{}) code->place = {table.name[id]};
     }
     add_time(*code, table.interval(id));
-    if (is_site || &table == &trace_.annotations || table.duration(id) >= kLongStretch / 8)
+    if (is_site || &table == &trace_.annotations || table.duration(id) >= kShortestTakenCall)
       taken_.push_back(table.interval(id));
   }
 

@@ -8,8 +8,8 @@
 
 namespace hotstep {
 
-// The calls of one function, label or operator that neither launch nor wait. Without names: the long stretches in which
-// a function that does launch works by itself.
+// The calls of one function, label or operator that neither launch nor wait. If `names` is empty, it is instead the
+// long stretches between two launches of one function.
 struct HostWork {
   std::vector<StringId> names;  // A generator has one for each place at which it resumes.
   Place place;
@@ -28,5 +28,10 @@ struct HostWorkList {
 // Each stretch is named by its outermost useful span, and counts once.
 [[nodiscard]] HostWorkList find_host_work(const Trace& trace, const Locator& locator, const Landmarks& marks,
                                           const Loop& loop, const WorkloadMeter& meter, const HostSpans& start_up);
+
+// A thread that loses its core, or collects garbage, stands still wherever it happens to be.
+// Long stretches with no event, outside operators, at points of the program that usually pass at once. They count only
+// when they come at changing points, or the recorder saw that the machine was busy.
+[[nodiscard]] IntervalSet find_pauses(const Trace& trace, ThreadId thread);
 
 }  // namespace hotstep

@@ -1,7 +1,5 @@
 #include "analysis/host/labels.h"
 
-#include <map>
-
 #include "analysis/search.h"
 
 namespace hotstep {

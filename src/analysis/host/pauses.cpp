@@ -1,4 +1,4 @@
-#include "analysis/host/pauses.h"
+#include "analysis/host/host_work.h"
 
 #include <bitset>
 #include <map>
@@ -11,9 +11,10 @@ namespace {
 
 constexpr Nanos kShortestPause = kMillisecond;  // Under any scheduler's time slice.
 constexpr std::size_t kFewestPauses = 3;
-constexpr std::size_t kPassesForEachPause = 10;  // With fewer it is not rare,
-constexpr std::size_t kPassesOnBusyMachine = 4;  // unless pauses are known to have happened.
+constexpr std::size_t kPassesForEachPause = 10;  // With fewer, a long pass is not rare.
+constexpr std::size_t kPassesOnBusyMachine = 4;  // There, pauses are known to have happened.
 constexpr Nanos kTimesTheUsual = 10;
+constexpr double kMostAtOnePlacePct = 75;  // Pauses that keep to one place have a cause there.
 
 // A point of the program is known by the 16 frames and operators that lead up to it.
 using Point = std::uint64_t;
@@ -36,7 +37,7 @@ struct LongPass {
 bool are_periodic(const std::vector<LongPass>& passes) {
   std::vector<std::size_t> spacings;
   for (std::size_t at = 1; at < passes.size(); ++at) spacings.push_back(passes[at].number - passes[at - 1].number);
-  return spacings.size() > 1 && 2 * std::ranges::count(spacings, *median(spacings)) > std::ssize(spacings);
+  return spacings.size() > 1 && over_half(std::ranges::count(spacings, *median(spacings)), std::ssize(spacings));
 }
 
 struct Passes {
@@ -156,7 +157,8 @@ IntervalSet find_pauses(const Trace& trace, ThreadId thread) {
     most_at_one_place = std::max(most_at_one_place, times.size());
     if (!place.second) pauses.insert(pauses.end(), times.begin(), times.end());
   }
-  const bool change_places = count_in(places) >= kFewestPauses && 4 * most_at_one_place <= 3 * count_in(places);
+  const bool change_places =
+      count_in(places) >= kFewestPauses && percent(most_at_one_place, count_in(places)) <= kMostAtOnePlacePct;
   return was_busy || change_places ? IntervalSet(std::move(pauses)) : IntervalSet{};
 }
 

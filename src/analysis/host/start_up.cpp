@@ -1,12 +1,16 @@
 #include "analysis/host/start_up.h"
 
-#include "base/text.h"
+#include "base/stats.h"
 
 namespace hotstep {
 namespace {
 
+constexpr Nanos kShortestLoad = 500 * kMicrosecond;  // Loading a kernel takes at least this,
+constexpr Nanos kLoadOverLaunch = 50;                // and this many usual launches.
+constexpr std::size_t kFirstsForEachRepeat = 4;      // If later launches are often slow too, loading is not the cause.
+
 bool mostly_waits(const WorkloadMeter& meter, const Call& call) {
-  return 2 * meter.waiting().overlap({call.start, call.end}) > call.duration();
+  return over_half(meter.waiting().overlap(call.interval()), call.duration());
 }
 
 HostSpans find_slow_calls(const Trace& trace, const Loop& loop, const WorkloadMeter& meter, const IntervalSet& taken) {
@@ -16,9 +20,9 @@ HostSpans find_slow_calls(const Trace& trace, const Loop& loop, const WorkloadMe
   for (const Call& call : trace.calls) {
     const bool may_be_long = call.role == CallRole::kAsyncCopy || call.role == CallRole::kGraphLaunch;
     if (call.duration() < kShortest || may_be_long || mostly_waits(meter, call)) continue;
-    if (2 * taken.overlap({call.start, call.end}) > call.duration()) continue;
+    if (over_half(taken.overlap(call.interval()), call.duration())) continue;
     if (loop.steps.size() > 1 && call.start >= loop.steps.front().end) recurring.add(call.name);
-    found.push_back({{call.start, call.end}, call.thread, call.name});
+    found.push_back({call.interval(), call.thread, call.name});
   }
   std::erase_if(found, [&](const HostSpan& call) { return recurring(call.name); });
   return outermost(std::move(found));
@@ -28,7 +32,7 @@ HostSpans find_slow_calls(const Trace& trace, const Loop& loop, const WorkloadMe
 // launches are otherwise quick.
 HostSpans slow_first_launches(const Trace& trace, const WorkloadMeter& meter, const Launches& launches) {
   constexpr std::size_t kFewestKernels = 3;
-  const Nanos shortest = std::max(500 * kMicrosecond, 50 * launches.typical_cost);
+  const Nanos shortest = std::max(kShortestLoad, kLoadOverLaunch * launches.typical_cost);
   NameSet launched(trace);
   HostSpans first;
   std::size_t slow_repeats = 0;
@@ -41,7 +45,7 @@ HostSpans slow_first_launches(const Trace& trace, const WorkloadMeter& meter, co
     }
     launched.add(kernel);
   }
-  return first.size() >= kFewestKernels && first.size() > 4 * slow_repeats ? first : HostSpans{};
+  return first.size() >= kFewestKernels && first.size() > kFirstsForEachRepeat * slow_repeats ? first : HostSpans{};
 }
 
 HostSpans find_module_loads(const Trace& trace, const WorkloadMeter& meter, const Launches& launches) {
@@ -51,7 +55,7 @@ HostSpans find_module_loads(const Trace& trace, const WorkloadMeter& meter, cons
   }
   if (loads.empty()) loads = slow_first_launches(trace, meter, launches);
   for (const Call& call : trace.calls) {
-    if (trace.is(call.name, Tag::kLoadsModule)) loads.push_back({{call.start, call.end}, call.thread, call.name});
+    if (trace.is(call.name, Tag::kLoadsModule)) loads.push_back({call.interval(), call.thread, call.name});
   }
   return outermost(std::move(loads));
 }
@@ -73,7 +77,7 @@ StartUp find_start_up(const Trace& trace, const Landmarks& marks, const Loop& lo
   }
   const IntervalSet theirs(others);
   HostSpans loads = find_module_loads(trace, meter, launches);
-  std::erase_if(loads, [&](const HostSpan& load) { return 2 * theirs.overlap(load) > load.length(); });
+  std::erase_if(loads, [&](const HostSpan& load) { return over_half(theirs.overlap(load), load.length()); });
   others.insert(others.end(), loads.begin(), loads.end());
   return {find_slow_calls(trace, loop, meter, IntervalSet(std::move(others))), std::move(loads)};
 }

@@ -1,13 +1,11 @@
 #include "analysis/host/syncs.h"
 
-#include <map>
 #include <numeric>
-
-#include "analysis/host/exact_lines.h"
-#include "base/text.h"
 
 namespace hotstep {
 namespace {
+
+constexpr Nanos kLongestGapInCopy = 50 * kMicrosecond;  // No Python runs between a copy and its own sync.
 
 bool is_copy(const Call& call) { return call.role == CallRole::kAsyncCopy || call.role == CallRole::kBlockingCopy; }
 
@@ -56,7 +54,7 @@ CallId copy_completed_by(const Trace& trace, CallId id) {
     if (call.thread != sync.thread || call.role == CallRole::kOther) continue;
     const SpanId op = trace.operators.innermost_at(sync.thread, sync.start);
     const bool together =
-        known(op) ? trace.operators.start[op] <= call.start : sync.start - call.end < 50 * kMicrosecond;
+        known(op) ? trace.operators.start[op] <= call.start : sync.start - call.end < kLongestGapInCopy;
     return is_copy(call) && together ? before : kNone<CallId>;
   }
   return kNone<CallId>;
@@ -130,9 +128,7 @@ Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits,
     const auto [entry, is_new] =
         index.try_emplace({place, name, step.has_value(), call.direction}, syncs.groups.size());
     if (is_new) {
-      const bool by_name =
-          call.role == CallRole::kDeviceSync || call.role == CallRole::kStreamSync || call.role == CallRole::kEventSync;
-      syncs.groups.push_back({place, name, step.has_value(), by_name && !in_tensor_op, call.direction});
+      syncs.groups.push_back({place, name, step.has_value(), call.is_sync() && !in_tensor_op, call.direction});
       last_step_of_group.emplace_back();
     }
     sync.group = entry->second;

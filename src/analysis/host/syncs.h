@@ -37,4 +37,13 @@ struct Syncs {
 [[nodiscard]] Syncs find_syncs(const Trace& trace, const Locator& locator, const Waits& waits, const Loop& loop,
                                const Audit* audit, const Syncs* numbered_like = nullptr);
 
+struct PlacedSync {
+  Place place;
+  StringId op = kNone<StringId>;
+};
+
+// Most traces name only the function that a sync was made in. An audit of the same work knows the line.
+// `syncs` are in the order in which they happened. Where the audit leaves a choice, the place stays as it is.
+void add_exact_lines(const Trace& trace, const Audit& audit, std::span<PlacedSync> syncs);
+
 }  // namespace hotstep

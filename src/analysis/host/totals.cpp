@@ -1,7 +1,5 @@
 #include "analysis/host/totals.h"
 
-#include <map>
-
 namespace hotstep {
 
 std::vector<OperatorTotal> total_operators(const Trace& trace) {
@@ -77,7 +75,7 @@ PythonTime total_python(const Trace& trace, const Locator& locator) {
   }
   const auto operators_end = static_cast<std::ptrdiff_t>(native.size());
   for (const Call& call : trace.calls) {
-    if (call.thread == main) native.push_back({call.start, call.end});
+    if (call.thread == main) native.push_back(call.interval());
   }
   const auto by_start = [](const Interval& a, const Interval& b) { return a.start < b.start; };
   if (std::is_sorted(native.begin(), native.begin() + operators_end, by_start)) {

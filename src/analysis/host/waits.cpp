@@ -9,6 +9,8 @@ constexpr Nanos kClockSlack = 20 * kMicrosecond;
 constexpr Nanos kLongestWakeUp = 100 * kMicrosecond;
 // A call that is no wait by its name must block this long to count as one.
 constexpr Nanos kShortestHiddenWait = 200 * kMicrosecond;
+constexpr Nanos kLongestPoll = 20 * kMicrosecond;  // A sync on an event that has passed returns sooner.
+constexpr Nanos kCallOverWakeUp = 20;  // A call that only waited spends a small part of its time after the drain.
 
 class WaitFinder {
  public:
@@ -90,7 +92,7 @@ class WaitFinder {
     await(best, call);
   }
 
-  // Without a hint, only a call that really blocked shows which work its event followed.
+  // Unless the profiler recorded the event, the awaited work can be told only by the moment at which the call returned.
   void await_event(CallId id) {
     const Call& call = trace_.calls[id];
     const SyncHint* const hint = hint_for(trace_, id);
@@ -105,7 +107,7 @@ class WaitFinder {
       const DeviceOpId last = after == ops.begin() ? kNone<DeviceOpId> : std::min(after[-1], tails_.of(stream));
       if (released(last, call) && end_of(last) > end_of(best)) best = last;
     }
-    if (call.duration() > 20 * kMicrosecond) await(best, call);
+    if (call.duration() > kLongestPoll) await(best, call);
   }
 
   bool await_copy(const Call& call) {
@@ -127,7 +129,8 @@ class WaitFinder {
     if (call.duration() < kShortestHiddenWait) return false;
     const Nanos drained = await_device(call);
     if (drained == kForever || drained - call.start < kShortestHiddenWait) return false;
-    return call.role == CallRole::kFree || call.end - drained <= std::min(kLongestWakeUp, call.duration() / 20);
+    return call.role == CallRole::kFree ||
+           call.end - drained <= std::min(kLongestWakeUp, call.duration() / kCallOverWakeUp);
   }
 
   const Trace& trace_;

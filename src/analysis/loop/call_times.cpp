@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include "base/stats.h"
 
 namespace hotstep {
 namespace {
@@ -48,10 +49,7 @@ double margin_of(std::span<const Nanos> before, std::span<const Nanos> after, bo
 
 Timing summarise(std::span<const Nanos> calls) {
   const Moments moments(calls);
-  std::vector sorted(calls.begin(), calls.end());
-  std::ranges::sort(sorted);
-  return {calls.size(), std::llround(moments.mean),
-          std::midpoint(sorted[(sorted.size() - 1) / 2], sorted[sorted.size() / 2]),
+  return {calls.size(), std::llround(moments.mean), *true_median<Nanos>({calls.begin(), calls.end()}),
           calls.size() > 1 ? std::optional<Nanos>(std::llround(std::sqrt(moments.variance))) : std::nullopt};
 }
 

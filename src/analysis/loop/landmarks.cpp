@@ -1,7 +1,5 @@
 #include "analysis/loop/landmarks.h"
 
-#include "base/text.h"
-
 namespace hotstep {
 namespace {
 

@@ -1,11 +1,15 @@
 #include "analysis/loop/pattern.h"
 
-#include <map>
-
 #include "base/stats.h"
 
 namespace hotstep {
 namespace {
+
+constexpr double kLeastOfRunPct = 50;           // The main loop holds most of the work.
+constexpr double kLeastOfRunForTwoPct = 60;     // Two of anything may be chance, so they must be more of the run.
+constexpr double kLeastRegularPct = 200.0 / 3;  // Of the iterations. A first and a last one often differ.
+constexpr double kMostUnlikeWorkPct = 10;       // A multistep scheduler does a little more in later steps.
+constexpr double kLeastSpannedPct = 20;         // A name that recurs only within less of the run is not worth trying.
 
 struct Work {
   std::size_t count = 0;
@@ -44,7 +48,7 @@ class Candidate {
     const std::size_t period = last - bounds_[bounds_.size() - 2];
     std::size_t end = last + 1;
     while (end < std::min(items.size(), last + period) && items[end].name == items[end - period].name) ++end;
-    if (2 * work(last, end).count >= work(last - period, last).count) bounds_.push_back(end);
+    if (at_least_half(work(last, end).count, work(last - period, last).count)) bounds_.push_back(end);
   }
 
   // The share of `all` that lies in iterations like their neighbours; 0 if this is no loop.
@@ -62,9 +66,10 @@ class Candidate {
       }
       like_previous = like_next;
     }
-    // Two of anything may be chance, so they must be more of the run.
     const double share = covered.share_of(all);
-    return 3 * regular >= 2 * count && share >= (count == 2 ? 60 : 50) ? share : 0;
+    return percent(regular, count) >= kLeastRegularPct && share >= (count == 2 ? kLeastOfRunForTwoPct : kLeastOfRunPct)
+               ? share
+               : 0;
   }
 
   [[nodiscard]] Pattern pattern() const {
@@ -80,7 +85,7 @@ class Candidate {
  private:
   [[nodiscard]] Work work(std::size_t from, std::size_t to) const { return work_before_[to] - work_before_[from]; }
 
-  // Nearly the same work under each name. A multistep scheduler does a little more in later steps.
+  // Nearly the same work under each name.
   [[nodiscard]] bool resembles_next(std::size_t iteration) const {
     std::map<StringId, std::int64_t> surplus;
     for (std::size_t at = bounds_[iteration]; at < bounds_[iteration + 2]; ++at) {
@@ -89,7 +94,7 @@ class Candidate {
     }
     std::int64_t different = 0;
     for (const auto& [name, count] : surplus) different += std::abs(count);
-    return percent(different, work(bounds_[iteration], bounds_[iteration + 2]).count) <= 10;
+    return percent(different, work(bounds_[iteration], bounds_[iteration + 2]).count) <= kMostUnlikeWorkPct;
   }
 
   const Items& items_;
@@ -109,7 +114,7 @@ Pattern find_period(const Items& items, const Work& all) {
   }
   std::vector<const std::vector<std::size_t>*> anchors;
   for (const auto& [name, at] : positions) {
-    if (at.size() >= 2 && (work_before[at.back()] - work_before[at.front()]).share_of(all) >= 20)
+    if (at.size() >= 2 && (work_before[at.back()] - work_before[at.front()]).share_of(all) >= kLeastSpannedPct)
       anchors.push_back(&at);
   }
   std::ranges::sort(anchors, {}, [](const auto* at) { return std::pair(at->size(), at->front()); });
@@ -135,7 +140,7 @@ Pattern find_period(const Items& items, const Work& all) {
 Pattern find_pattern_in_launches(const Trace& trace) {
   Items items;
   for (const Call& call : trace.calls) {
-    if (known(call.first_op)) items.push_back({{call.start, call.end}, trace.device_ops[call.first_op].name, {1}});
+    if (known(call.first_op)) items.push_back({call.interval(), trace.device_ops[call.first_op].name, {1}});
   }
   return find_period(items, {items.size()});
 }
@@ -164,7 +169,7 @@ Pattern find_pattern(const Trace& trace, const Submissions& submissions, ThreadI
     if (Pattern found = find_period(items, all); !found.iterations.empty()) return found;
     const Item& heaviest =
         *std::ranges::max_element(items, {}, [&](const Item& item) { return item.work.share_of(all); });
-    if (heaviest.work.share_of(all) < 50) break;
+    if (heaviest.work.share_of(all) < kLeastOfRunPct) break;
     // Shrinking the window a little leaves out the span itself, and keeps children that share its other edge.
     constexpr Nanos kLittle = 10;
     const bool has_first_child = work_in(trace, thread, {heaviest.time.start, heaviest.time.start + kLittle}) > 0;

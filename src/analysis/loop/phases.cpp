@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "base/text.h"
-
 namespace hotstep {
 namespace {
 

@@ -27,7 +27,8 @@ StepTime medians(std::span<const StepTime> steps) {
 
 template <class T>
 bool differs(T first, T usual) {
-  return 10 * (std::max(first, usual) - std::min(first, usual)) > usual;
+  constexpr T kPartsOfUsual = 10;  // Steady steps stay within a tenth of each other.
+  return kPartsOfUsual * (std::max(first, usual) - std::min(first, usual)) > usual;
 }
 
 std::vector<std::size_t> steady_steps(const Loop& loop, const std::vector<StepTime>& each) {
@@ -39,7 +40,7 @@ std::vector<std::size_t> steady_steps(const Loop& loop, const std::vector<StepTi
     by_wall.emplace_back(each[at].wall, at);
   }
   if (later.empty()) return {each.size() - 1};
-  // Of two in the middle it takes the shorter, since whatever disturbs a step makes it longer.
+  // With an even count this takes the shorter middle step, since whatever disturbs a step makes it longer.
   const std::pair<Nanos, std::size_t> middle = *quantile(std::move(by_wall), 0.499);
   const auto is_unlike = [&](std::size_t at) {
     constexpr double kUnlike = 1.5;

@@ -1,6 +1,5 @@
 #include "analysis/loop/steps.h"
 
-#include <map>
 #include <set>
 
 #include "analysis/loop/pattern.h"
@@ -8,6 +7,11 @@
 
 namespace hotstep {
 namespace {
+
+constexpr std::size_t kDenoiserOverScheduler = 10;  // A denoiser runs at least this many times a scheduler's operators.
+// The end of a call runs this many times the work between two steps, and a few more.
+constexpr std::size_t kEndOverGap = 4;
+constexpr std::size_t kMostWorkOfStopping = 2;  // The profiler's own closing calls.
 
 HostSpans on_busiest_thread(HostSpans spans) {
   std::map<ThreadId, std::size_t> counts;
@@ -27,7 +31,7 @@ std::vector<Iteration> denoising_cores(const Trace& trace, const Landmarks& mark
     const Interval rest{updates.empty() ? since.start : std::min(updates.back().end, since.end), since.end};
     return starting_in(marks.denoiser, rest).empty() ? since : rest;
   };
-  // With no denoiser to look for, a stretch with a small part of the usual work had none.
+  // Where no denoiser is known, a stretch with a small part of the usual work is taken not to have called one.
   std::vector<std::size_t> works;
   for (std::size_t at = 0; at < schedulers.size(); ++at) works.push_back(work_in(trace, thread, before(at)));
   const std::size_t usual_work =
@@ -36,7 +40,7 @@ std::vector<Iteration> denoising_cores(const Trace& trace, const Landmarks& mark
   std::vector<Iteration> cores;
   for (std::size_t at = 0; at < schedulers.size(); ++at) {
     const std::span<const HostSpan> denoisers = starting_in(marks.denoiser, before(at));
-    const bool little_work = 10 * works[at] < usual_work;
+    const bool little_work = kDenoiserOverScheduler * works[at] < usual_work;
     const bool denoised = marks.denoiser.empty() ? !little_work : !denoisers.empty();
     if (!cores.empty() && !denoised && !marks.new_call_in(before(at))) {
       cores.back().end = schedulers[at].end;
@@ -54,7 +58,8 @@ void number_loops(const Trace& trace, const Landmarks& marks, ThreadId thread, s
     depths.push_back(trace.frames.depth(trace.frames.enclosing(thread, {cores[at - 1].start, cores[at].end})));
   }
   depths.push_back(0);
-  // With neither, the end of a call shows as far more work between two steps than usual, as after the last one.
+  // Without labels or frames, the end of a call shows as far more work between two steps than usual, as after the last
+  // one.
   std::vector<std::size_t> works;
   for (std::size_t at = 1; at < cores.size(); ++at)
     works.push_back(work_in(trace, thread, {cores[at - 1].end, cores[at].start}));
@@ -64,7 +69,8 @@ void number_loops(const Trace& trace, const Landmarks& marks, ThreadId thread, s
   for (std::size_t at = 1; at < cores.size(); ++at) {
     const bool returned = depths[at] < std::max(depths[at - 1], depths[at + 1]);
     const bool new_call = marks.new_call_in({cores[at - 1].end, cores[at].start});
-    const bool closes = is_unmarked && works[at - 1] > 4 * usual_work + 4 && 2 * closing_work >= works[at - 1];
+    const bool closes =
+        is_unmarked && works[at - 1] > kEndOverGap * (usual_work + 1) && at_least_half(closing_work, works[at - 1]);
     cores[at].loop = cores[at - 1].loop + static_cast<std::size_t>(returned || new_call || closes);
   }
 }
@@ -160,16 +166,16 @@ HostSpans real_profiler_steps(const Trace& trace, const Landmarks& marks) {
   if (steps.size() < 2) return steps;
   const auto work = [&](const HostSpan& step) { return work_in(trace, step.thread, step); };
   const HostSpan& previous = steps[steps.size() - 2];
-  if (work(steps.back()) <= 2 && work(previous) > 2 * work(steps.back())) steps.pop_back();
+  if (work(steps.back()) <= kMostWorkOfStopping && work(previous) > 2 * work(steps.back())) steps.pop_back();
   return steps;
 }
 
-// Then a sampler is only its validation.
+// In a training run, scheduler steps belong to validation, so they are not the loop.
 bool is_training(const HostSpans& profiler_steps, const Landmarks& marks) {
   const auto only_trains = [&](const HostSpan& step) {
     return !starting_in(marks.optimizer, step).empty() && starting_in(marks.scheduler, step).empty();
   };
-  return 2 * std::ranges::count_if(profiler_steps, only_trains) > std::ssize(profiler_steps);
+  return over_half(std::ranges::count_if(profiler_steps, only_trains), std::ssize(profiler_steps));
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "analysis/table/torch_tree.h"
 #include "base/error.h"
 #include "base/stats.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "import/text/lines.h"
 
@@ -44,9 +43,8 @@ class Selector {
       throw Error(fmt::format("--step {} is not among its {}, which count from 0", *query.step,
                               counted(analysis_->loop.steps.size(), "step")));
     if (query.phase.empty() || analysis_->phases.find(query.phase) != nullptr) return;
-    std::string names;
-    for (const Phase& phase : analysis_->phases.list) names += (names.empty() ? "" : ", ") + phase.name;
-    throw Error(fmt::format("it has no phase '{}'; it has {}", query.phase, names));
+    throw Error(
+        fmt::format("it has no phase '{}'; it has {}", query.phase, listed(analysis_->phases.list, &Phase::name)));
   }
 
   [[nodiscard]] bool keeps(const Measured& one) const {
@@ -188,9 +186,8 @@ void sort_by(OperatorTable& table, const std::string& key) {
   }
   const auto* const found = std::ranges::find(kSortKeys, plain, &SortKey::name);
   if (found == kSortKeys.end()) {
-    std::string names = "count";
-    for (const SortKey& one : kSortKeys) names += fmt::format(", {}", one.name);
-    throw Error(fmt::format("--sort-by '{}' is not one of {}; cuda can stand for device", key, names));
+    throw Error(fmt::format("--sort-by '{}' is not one of count, {}; cuda can stand for device", key,
+                            listed(kSortKeys, &SortKey::name)));
   }
   if (!table.rows.empty() && !(table.rows.front().*found->field))
     throw Error(fmt::format("--sort-by {}: the table has no such column", key));

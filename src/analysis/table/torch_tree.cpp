@@ -3,7 +3,6 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "base/text.h"
 #include "import/names/names.h"
 
 namespace hotstep::table {

@@ -1,13 +1,8 @@
 #include "compare/check/limits.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <cmath>
 
 #include "base/error.h"
-#include "base/units.h"
-#include "compare/metrics.h"
 #include "import/json/scalars.h"
 #include "import/text/lines.h"
 
@@ -57,7 +52,7 @@ void add_baseline(Metrics now, Metrics before, const Limits& limits, CheckResult
   const double tolerance = limits.tolerance_pct.value_or(kUsualTolerancePct);
   std::vector<std::string_view> skipped;
   for (const Metric& metric : all_metrics()) {
-    // A small idle time swings by more than any tolerance, and its share covers it.
+    // A small idle time swings by more than any tolerance, so idle_pct is checked in its place.
     if (!before.of(metric.name) || limits.most.contains(&metric) || metric.name == "idle_us") continue;
     const std::optional<double> value = now.of(metric.name);
     const std::optional<double> base = expected_of(metric, now, before);

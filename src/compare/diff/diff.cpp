@@ -1,19 +1,17 @@
 #include "compare/diff/diff.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "base/error.h"
-#include "base/stats.h"
-#include "base/units.h"
-#include "compare/metrics.h"
 #include "compare/ranks/merge.h"
 #include "import/names/names.h"
 #include "report/profiler_note.h"
 
 namespace hotstep {
 namespace {
+
+constexpr double kFewerKernels = 0.9;      // Fusion that leaves more of the count,
+constexpr double kLessFusableTime = 0.95;  // or of the time, has done next to nothing.
 
 std::vector<MetricChange> compare_metrics(const Metrics& before, const Metrics& after) {
   std::vector<MetricChange> changes;
@@ -112,8 +110,8 @@ std::optional<std::string> note_on_fusion(const Analysis& before, const Analysis
     return per_step(run, time) / 1e9;
   };
   if (before.has_device() != after.has_device() || (steps[0] == 0) != (steps[1] == 0)) return std::nullopt;
-  const bool is_fewer = count(after) < 0.9 * count(before);
-  const bool is_faster = !before.has_device() || fusable(after) < 0.95 * fusable(before);
+  const bool is_fewer = count(after) < kFewerKernels * count(before);
+  const bool is_faster = !before.has_device() || fusable(after) < kLessFusableTime * fusable(before);
   std::string text = fmt::format(
       "Fusion {}: {:.0f} {}{} became {:.0f}", is_fewer && is_faster ? "worked" : "gained little", count(before),
       before.has_device() ? "kernels" : "operators", steps[0] > 0 ? " for each step" : "", count(after));

@@ -1,6 +1,5 @@
 #include "compare/diff/pair_tree.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace hotstep {

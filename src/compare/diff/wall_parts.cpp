@@ -5,12 +5,16 @@
 #include <set>
 
 #include "analysis/host/nesting.h"
-#include "base/text.h"
 #include "compare/diff/pair_tree.h"
 #include "import/names/names.h"
 
 namespace hotstep {
 namespace {
+
+constexpr Nanos kMostParts = 25;         // A change that is a smaller part of all the changes,
+constexpr Nanos kPartsOfWall = 1000;     // or of the wall time, gets no row.
+constexpr double kMostOfChangePct = 70;  // A child with this much of its parent's change is the better name for it.
+constexpr double kMostOfChangeIfNewPct = 50;
 
 using Level = PairTree::Level;
 using Node = PairTree::Node;
@@ -45,7 +49,7 @@ class PartFinder {
     Nanos churn = 0;
     for (const Node& node : tree_.nodes())
       churn += node.level == Level::kClass || node.level == Level::kHost ? std::abs(node.change()) : 0;
-    least_ = std::max({churn / 25, tree_[0].time[0] / 1000, Nanos{1}});
+    least_ = std::max({churn / kMostParts, tree_[0].time[0] / kPartsOfWall, Nanos{1}});
     const std::array<Nanos, 2> rest = split(0);
     if (rest != std::array<Nanos, 2>{})
       parts_.push_back({parts_.empty() ? "the whole run" : "everything else", rest[0], rest[1]});
@@ -53,7 +57,7 @@ class PartFinder {
   }
 
  private:
-  // The node of the phase at `time`. Absent in a step that the other run lacks, whose time it then takes.
+  // The node of the phase at `time`. In a step that the other run lacks there is none, and `amount` is booked there.
   std::optional<std::size_t> phase_at(const Analysis& run, Nanos time, std::size_t side, Nanos amount) {
     if (common_steps_ > 0 && run.loop.step_at(time) >= common_steps_) {
       tree_.add_own_time(tree_.child(0, Level::kCode, kExtraSteps), side, amount);
@@ -146,7 +150,8 @@ class PartFinder {
     if (part.level == Level::kDeviceOperator && part.is_new_or_gone() && !node.is_new_or_gone()) return false;
     if (part.level == Level::kClass || node.level == Level::kRoot) return true;
     return 100 * static_cast<double>(std::abs(part.change())) >=
-           (part.is_new_or_gone() ? 50 : 70) * static_cast<double>(std::abs(node.change()));
+           (part.is_new_or_gone() ? kMostOfChangeIfNewPct : kMostOfChangePct) *
+               static_cast<double>(std::abs(node.change()));
   }
 
   [[nodiscard]] std::string title_of(std::size_t at, bool is_rest) const {

@@ -1,19 +1,16 @@
 #include "compare/ranks/merge.h"
 
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
-
 namespace hotstep {
 namespace {
+
+constexpr std::size_t kPartsForEachMiss = 10;  // Clocks and counts may be off by a tenth.
 
 using Sequence = std::vector<const Collective*>;
 
 // A collective ends at about the same moment on every rank.
 bool end_together(const Collective& a, const Collective& b, Nanos offset) {
-  return std::abs(b.end - a.end - offset) <= std::max(kMillisecond, std::min(a.length(), b.length()) / 10);
+  return std::abs(b.end - a.end - offset) <=
+         std::max(kMillisecond, std::min(a.length(), b.length()) / Nanos{kPartsForEachMiss});
 }
 
 // On a busy host the ends can be far apart, but every rank is inside a collective at some one moment.
@@ -39,7 +36,10 @@ Sequence twins_in(const Sequence& first, const Sequence& second) {
   std::size_t agree_in_order = 0;
   for (std::size_t at = 0; at < first.size(); ++at)
     agree_in_order += end_together(*first[at], *second[at], offset) ? 1 : 0;
-  return 2 * agree_in_order >= first.size() && agree_in_order + first.size() / 10 >= agree_by_clock ? second : by_clock;
+  return at_least_half(agree_in_order, first.size()) &&
+                 agree_in_order + first.size() / kPartsForEachMiss >= agree_by_clock
+             ? second
+             : by_clock;
 }
 
 class Matcher {

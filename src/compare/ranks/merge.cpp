@@ -1,12 +1,9 @@
 #include "compare/ranks/merge.h"
 
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
-
 namespace hotstep {
 namespace {
+
+constexpr Nanos kWidestClockError = 600 * kSecond;  // No cluster's clocks are this far apart.
 
 // Of several cycles, it takes the latest that every rank reached.
 void choose_traces(std::vector<Rank> read, Ranks& all) {
@@ -35,9 +32,8 @@ void note_gaps(Ranks& all) {
     world = std::max(world, one.world_size.value_or(0));
   }
   if (const std::optional<Warning> missing = missing_ranks(present, world)) all.warnings.push_back(*missing);
-  // No cluster's clocks are this far apart.
   const auto [early, late] = std::ranges::minmax_element(all.ranks, {}, &Rank::epoch);
-  if (const Nanos apart = late->epoch - early->epoch - early->wall; apart > 600 * kSecond)
+  if (const Nanos apart = late->epoch - early->epoch - early->wall; apart > kWidestClockError)
     all.warnings.push_back({"ranks-apart", fmt::format("rank {} was recorded {} after rank {}, perhaps in another run.",
                                                        *late->rank, format_time(apart), *early->rank)});
   std::map<std::string, std::pair<Warning, std::vector<std::int64_t>>> by_code;
@@ -89,7 +85,7 @@ std::string summary_of(const Ranks& all) {
                        ranges_of(all.unmatched_ranks));
   const auto [rank, lag] = *std::ranges::max_element(lags, {}, [](const auto& one) { return one.second; });
   const double share = percent(lag.first, std::ranges::max_element(all.ranks, {}, &Rank::wall)->wall);
-  if (share < 2) return text + "; none lags by 2% of the run.";
+  if (share < kNoticeablePct) return text + "; none lags by 2% of the run.";
   return fmt::format("{}; rank {} is last in {} of {}, by {} in all ({} of the run).", text, rank, lag.second,
                      counted(all.stragglers.size(), "step"), format_time(lag.first), format_percent(share));
 }

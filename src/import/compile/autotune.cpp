@@ -57,7 +57,8 @@ void AutotuneReader::take_rows(std::string_view line) {
 // A row's percentage is the best time over its own, which shows when the best row or a header has been lost.
 void AutotuneReader::add_row(std::string_view name, double time, std::optional<double> pct) {
   const double best = time * pct.value_or(100) / 100;
-  if (const std::optional<double> had = tables_.back().best_ms; pct && had && std::abs(best - *had) > 2e-4 + time / 200)
+  const double rounding = 2e-4 + time / 200;  // Times have four decimals, and percentages one.
+  if (const std::optional<double> had = tables_.back().best_ms; pct && had && std::abs(best - *had) > rounding)
     tables_.emplace_back();
   AutotuneTable& table = tables_.back();
   if (!table.best_ms && pct.value_or(100) < 100) {

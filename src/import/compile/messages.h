@@ -15,7 +15,7 @@ inline constexpr std::string_view kBreakWarning = "Graph break from `";
 // A break is logged once for each frame that meets it. This keeps one for each line.
 void add_graph_break(GraphBreak found, std::string_view compile_id, std::vector<GraphBreak>& breaks);
 
-// Of the "6/1: " that a failure starts with, or 0.
+// The length of the "6/1: " that a failure starts with, or 0.
 [[nodiscard]] std::size_t guard_id_length(std::string_view failure);
 // "6/1: mode == 'euler'   # return x * 0.5 ..." gives "mode == 'euler'".
 [[nodiscard]] std::string guard_in(std::string_view failure);

@@ -4,11 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <set>
-#include <span>
-#include <utility>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "import/compile/readers.h"
 

@@ -1,9 +1,7 @@
 #include <fmt/format.h>
 
 #include <set>
-#include <utility>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "import/compile/autotune.h"
 #include "import/compile/blocks.h"

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "import/compile/autotune.h"
 #include "import/compile/log_line.h"
 #include "import/compile/messages.h"

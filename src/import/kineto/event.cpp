@@ -1,6 +1,5 @@
 #include "import/kineto/event.h"
 
-#include "base/text.h"
 #include "import/json/scalars.h"
 #include "import/kineto/padded_numbers.h"
 #include "import/names/names.h"
@@ -177,10 +176,9 @@ LaneId RowWriter::lane_of(const EventFields& event) {
     if (token.ends_with(".0")) token.remove_suffix(2);
     return token;
   };
-  lane_text_.assign(plain(pid)).append(1, kLaneSeparator).append(plain(tid));
   last_pid_ = pid;
   last_tid_ = tid;
-  last_lane_ = static_cast<LaneId>(batch_.lanes.intern(lane_text_));
+  last_lane_ = batch_.lane(plain(pid), plain(tid));
   return last_lane_;
 }
 

@@ -103,7 +103,6 @@ class RowWriter {
   std::string_view last_pid_;
   std::string_view last_tid_;
   LaneId last_lane_ = kNone<LaneId>;
-  std::string lane_text_;
 };
 
 }  // namespace hotstep::kineto

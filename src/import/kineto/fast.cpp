@@ -7,7 +7,6 @@
 #include "import/json/scan.h"
 #include "import/kineto/event.h"
 #include "import/kineto/padded_numbers.h"
-#include "import/limits.h"
 
 namespace hotstep::kineto {
 namespace {

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include <condition_variable>
-#include <map>
 #include <mutex>
 
 #include "base/error.h"

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "import/json/scalars.h"
 #include "import/kineto/boundaries.h"
 #include "import/kineto/parallel_parser.h"

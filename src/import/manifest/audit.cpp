@@ -1,7 +1,5 @@
 #include "import/manifest/sections.h"
 
-#include <array>
-
 #include "base/error.h"
 #include "import/names/names.h"
 

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <utility>
-
 #include "base/error.h"
 #include "import/manifest/sections.h"
 #include "io/file.h"
@@ -22,7 +20,7 @@ struct Manifest {
   std::string written;
   std::int64_t rank = -1;
 
-  // Such runs have names of their own, and a report has them all.
+  // Pipelines, audits and compile profiles share a folder under different names, and a report has them all.
   [[nodiscard]] bool is_named() const {
     return std::ranges::any_of(Words{"pipeline", "audit", "compile_profile"},
                                [&](std::string_view key) { return (*root)[key].is_object(); });

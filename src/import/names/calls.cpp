@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/text.h"
-
 namespace hotstep {
 
 std::optional<DriverOverhead::Kind> kind_of_overhead(std::string_view name) {

@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "base/text.h"
 #include "model/site.h"
 
 namespace hotstep {

@@ -4,12 +4,11 @@
 
 #include <cctype>
 #include <cstdlib>
-#include <memory>
-
-#include "base/text.h"
 
 namespace hotstep {
 namespace {
+
+constexpr std::size_t kShortestTellingName = 9;  // A bare `Kernel` or `kernel` says nothing without its namespace.
 
 bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; }
 
@@ -53,8 +52,7 @@ std::string short_kernel_name(std::string_view name) {
   const std::size_t open = text.find_first_of("<(", 1);
   std::string_view function = text.substr(0, open);
   const std::size_t scope = function.rfind("::");
-  // A bare `Kernel` or `kernel` says nothing without its namespace.
-  if (scope != kNotFound && function.size() - scope > 10) function.remove_prefix(scope + 2);
+  if (scope != kNotFound && function.size() - scope - 2 >= kShortestTellingName) function.remove_prefix(scope + 2);
   std::string brief(function);
   if (open != kNotFound && text[open] == '<') {
     if (const std::string_view word = telling_argument(text.substr(open)); !word.empty())

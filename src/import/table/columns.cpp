@@ -1,10 +1,7 @@
 #include "import/table/columns.h"
 
-#include <array>
 #include <cctype>
 #include <cmath>
-
-#include "base/text.h"
 
 namespace hotstep::table {
 namespace {

@@ -5,13 +5,17 @@
 #include <cmath>
 #include <set>
 
-#include "base/text.h"
 #include "base/units.h"
 #include "import/names/names.h"
 #include "import/table/columns.h"
 
 namespace hotstep::table {
 namespace {
+
+constexpr std::size_t kShortestLoneRule = 40;  // A label made of dashes is shorter.
+constexpr std::size_t kMostFooterWords = 15;   // A longer line is a whole table that a page ran into one.
+constexpr double kRoundingOfRow = 1.002;       // Figures have about four digits.
+constexpr double kRoundingOfSum = 1.1;
 
 using text::Lines;
 
@@ -23,7 +27,8 @@ bool is_rule(std::string_view word) { return word.size() >= 3 && word.find_first
 // A stray line of dashes, and a label made of them, have too few words or are too short.
 bool starts_rule(const Lines& words, std::size_t at) {
   const auto is_rule_at = [&](std::size_t one) { return one < words.size() && is_rule(words[one]); };
-  return is_rule_at(at) && (is_rule_at(at + 1) || (at > 0 && is_rule_at(at - 1)) || words[at].size() >= 40);
+  return is_rule_at(at) &&
+         (is_rule_at(at + 1) || (at > 0 && is_rule_at(at - 1)) || words[at].size() >= kShortestLoneRule);
 }
 
 void mark_labels_on_device(OperatorTable& table) {
@@ -34,7 +39,7 @@ void mark_labels_on_device(OperatorTable& table) {
   for (TableRow& row : table.rows) {
     row.holds_kernels =
         row.on_device && (on_host.contains(row.name) || starts_with_any(row.name, {"ProfilerStep", "## ", "nccl:"}) ||
-                          (table.self_device_total && row.self_device > 1.002 * *table.self_device_total));
+                          (table.self_device_total && row.self_device > kRoundingOfRow * *table.self_device_total));
   }
 }
 
@@ -192,7 +197,7 @@ class TableReader {
       const bool is_own_time = at > 3 && words[at - 4] == "Self";
       if (total && is_own_time)
         (words[at - 3] == "CPU" ? table_.self_cpu_total : table_.self_device_total) = total->value;
-      closed_ |= words.size() < 16;
+      closed_ |= words.size() <= kMostFooterWords;
     }
   }
 
@@ -246,7 +251,7 @@ std::vector<OperatorTable> read_tables(const text::Writer& writer, std::vector<W
   for (const OperatorTable& table : tables) {
     double own = 0;
     for (const TableRow& row : table.rows) own += row.self_cpu.value_or(0);
-    if (table.self_cpu_total > 0 && own > 1.1 * *table.self_cpu_total)
+    if (table.self_cpu_total > 0 && own > kRoundingOfSum * *table.self_cpu_total)
       warnings.push_back({"table-mixed", fmt::format("the rows of the table on line {} add up to more than its total, "
                                                      "so some are repeated or from another table.",
                                                      table.line)});

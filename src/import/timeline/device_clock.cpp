@@ -4,6 +4,7 @@ namespace hotstep::timeline {
 namespace {
 
 constexpr Nanos kTolerance = 200 * kMicrosecond;
+constexpr std::ptrdiff_t kFewestWitnesses = 3;  // One or two early operations are wild stamps.
 
 struct Lead {
   DeviceRow* op;
@@ -30,7 +31,7 @@ std::vector<Lead> leads_of(Rows& rows) {
 bool is_offset(const Rows& rows, const std::vector<Lead>& leads, Nanos worst) {
   const auto shows_it = [&](const Lead& lead) { return lead.time > kHarmlessSkew && lead.time >= worst - kTolerance; };
   const Lead& first = *std::ranges::min_element(leads, {}, [](const Lead& lead) { return lead.op->start + lead.time; });
-  if (!shows_it(first) && std::ranges::count_if(leads, shows_it) < 3) return false;
+  if (!shows_it(first) && std::ranges::count_if(leads, shows_it) < kFewestWitnesses) return false;
   Nanos host_end = -kForever;
   for (const SpanRow& span : rows.calls) host_end = std::max(host_end, span.end);
   for (const SpanRow& span : rows.frames) host_end = std::max(host_end, span.end);

@@ -1,8 +1,5 @@
-
-#include <map>
 #include <unordered_map>
 
-#include "base/text.h"
 #include "import/json/scalars.h"
 #include "import/timeline/stages.h"
 

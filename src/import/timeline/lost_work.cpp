@@ -2,12 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
+#include "base/stats.h"
 #include "base/units.h"
 
 namespace hotstep::timeline {
 namespace {
+
+constexpr std::size_t kFewestNodes = 32;  // Small graphs often start with the same kernel.
+constexpr double kMostNodesKeptPct = 75;  // Of the fullest launch, like the next two.
+constexpr double kLeastRoomPct = 90;
+constexpr double kLeastHostCostPct = 80;
 
 // While a stream is captured, launches from any thread only record a graph.
 IntervalSet capture_times(const Trace& trace) {
@@ -83,9 +87,9 @@ void mark_incomplete_graphs(Trace& trace, FaultLog& faults) {
   }
   for (const auto& [call, replay] : replays) {
     const Replay& full = fullest[first_kernel(call)];
-    const bool had_room = replay.next_work - replay.time.start >= full.time.length() / 10 * 9;
-    if (full.nodes >= 32 && 4 * replay.nodes <= 3 * full.nodes && had_room &&
-        replay.host_cost >= full.host_cost / 10 * 8) {
+    const bool had_room = percent(replay.next_work - replay.time.start, full.time.length()) >= kLeastRoomPct;
+    if (full.nodes >= kFewestNodes && percent(replay.nodes, full.nodes) <= kMostNodesKeptPct && had_room &&
+        (replay.host_cost >= full.host_cost || percent(replay.host_cost, full.host_cost) >= kLeastHostCostPct)) {
       mark_lost(trace, trace.calls[call], faults);
     }
   }

@@ -10,9 +10,9 @@
 
 namespace hotstep::timeline {
 
-// A lane is one (pid, tid) pair, a host thread or a device stream. Its text is the two parted by this character.
-inline constexpr char kLaneSeparator = '\x1f';
+// A lane is one process and thread, or one device and stream.
 using LaneId = ThreadId;
+inline constexpr char kLaneSeparator = '\x1f';
 
 struct SpanRow {
   Nanos start = 0;
@@ -89,6 +89,10 @@ struct RowLists {
   std::uint64_t events = 0;
   std::uint64_t out_of_memory_events = 0;
   FaultLog faults;
+
+  LaneId lane(std::string_view process, std::string_view thread) {
+    return static_cast<LaneId>(lanes.intern(std::string(process).append(1, kLaneSeparator).append(thread)));
+  }
 
   template <class Visit>
   void for_each_span_list(const Visit& visit) {

@@ -4,10 +4,11 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "import/limits.h"
 
 namespace hotstep::timeline {
 namespace {
+
+constexpr Nanos kLeastLengthInExcesses = 8;  // A span that is not much longer than its excess really does cross.
 
 void sort_thread(SpanTable& table, IdRange<SpanId> range) {
   const auto comes_before = [&](SpanId a, SpanId b) {
@@ -44,7 +45,8 @@ void nest_thread(SpanTable& table, IdRange<SpanId> range, Nanos wall, OpenSpan o
     constexpr Nanos kRounding = 500;
     while (!open.empty() && table.end[open.back()] < table.end[id]) {
       const Nanos excess = table.end[id] - table.end[open.back()];
-      if (excess <= kRounding && 8 * excess < table.duration(id) && table.duration(open.back()) > table.duration(id)) {
+      if (excess <= kRounding && kLeastLengthInExcesses * excess < table.duration(id) &&
+          table.duration(open.back()) > table.duration(id)) {
         table.end[id] -= excess;
       } else {
         open.pop_back();

@@ -1,4 +1,3 @@
-
 #include <type_traits>
 
 #include "base/error.h"
@@ -11,6 +10,12 @@ constexpr Nanos kMinute = 60 * kSecond;
 constexpr Nanos kHour = 60 * kMinute;
 constexpr Nanos kDay = 24 * kHour;
 constexpr Nanos kLongestTrace = 30 * kDay;
+constexpr Nanos kNarrowestMargin = 10 * kMillisecond;  // Device work ends a little after a short window does.
+// A stamp of zero is a failed clock reading, so less sets it apart.
+constexpr Nanos kSilenceAfterZero = 100 * kMillisecond;
+constexpr Nanos kLongestLoneSpan = 10 * kMinute;  // With nothing to bear it out, a longer span has lost its end.
+constexpr int kFarMore = 100;      // Two counts or lengths that differ by this factor are not of one recording.
+constexpr int kWeightOfStray = 4;  // A window counts if it holds four of every five host spans.
 
 template <class Row>
 constexpr bool kOnDevice = std::is_same_v<std::remove_cvref_t<Row>, DeviceRow>;
@@ -63,12 +68,12 @@ std::optional<Interval> trusted_window(Rows& rows, const Extent& extent) {
   for (const Interval& window : rows.windows)
     hull = {std::min(hull.start, window.start), std::max(hull.end, window.end)};
   if (hull.length() <= 0 || hull.length() > kLongestTrace / 3) return std::nullopt;
-  const Nanos margin = std::max(hull.length(), 10 * kMillisecond);
+  const Nanos margin = std::max(hull.length(), kNarrowestMargin);
   const Interval wide{hull.start - margin, hull.end + margin};
   if (wide.holds(extent.first_start) && wide.holds(extent.last_start)) return wide;
   std::int64_t votes = 0;
   for_each_span(rows, [&](const auto& span) {
-    if (!kOnDevice<decltype(span)> && span.start > 0) votes += wide.holds(span.start) ? 1 : -4;
+    if (!kOnDevice<decltype(span)> && span.start > 0) votes += wide.holds(span.start) ? 1 : -kWeightOfStray;
   });
   return votes > 0 ? std::optional(wide) : std::nullopt;
 }
@@ -88,9 +93,8 @@ std::vector<Cluster> clusters_of(Rows& rows) {
   std::ranges::sort(spans, {}, [](const auto& entry) { return entry.first.start; });
   std::vector<Cluster> clusters;
   for (const auto& [span, on_host] : spans) {
-    // A stamp of zero is what a failed clock reading looks like, so less silence sets it apart.
     const bool after_zero = !clusters.empty() && clusters.back().starts.end <= 1;
-    if (clusters.empty() || span.start - clusters.back().reach > (after_zero ? 100 * kMillisecond : kMinute)) {
+    if (clusters.empty() || span.start - clusters.back().reach > (after_zero ? kSilenceAfterZero : kMinute)) {
       clusters.push_back({{span.start, span.start}, span.start});
     }
     Cluster& cluster = clusters.back();
@@ -113,8 +117,8 @@ Interval plausible_starts(Rows& rows, const Extent& extent) {
   for (const Cluster& other : clusters) {
     const Nanos silence = std::max(other.starts.start - main.reach, main.starts.start - other.reach);
     const bool is_few =
-        other.starts.end <= 1 || other.on_host == 0 || other.spans <= std::max<std::size_t>(2, main.spans / 100);
-    if (silence > kDay || (is_few && silence / 100 > main.reach - main.starts.start)) continue;
+        other.starts.end <= 1 || other.on_host == 0 || other.spans <= std::max<std::size_t>(2, main.spans / kFarMore);
+    if (silence > kDay || (is_few && silence / kFarMore > main.reach - main.starts.start)) continue;
     plausible = {std::min(plausible.start, other.starts.start), std::max(plausible.end, other.starts.end)};
   }
   return {plausible.start, std::min(plausible.end, plausible.start + kLongestTrace)};
@@ -134,7 +138,7 @@ void set_strays_aside(Rows& rows, Interval plausible) {
 // Without a window, a span that ends long after every start is real only if it is a host span that nothing shorter
 // holds, or if the host and the device agree on it, as in a hung job.
 Nanos latest_plausible_end(Rows& rows, const Extent& extent) {
-  const Nanos soon = extent.last_start + std::clamp(100 * std::min(extent.starts().length(), kDay), kSecond, kDay);
+  const Nanos soon = extent.last_start + std::clamp(kFarMore * std::min(extent.starts().length(), kDay), kSecond, kDay);
   if (extent.last_end <= soon) return soon;
 
   const SpanRow* longest = nullptr;
@@ -149,9 +153,9 @@ Nanos latest_plausible_end(Rows& rows, const Extent& extent) {
       longest = &span;
     }
   });
-  if (longest == nullptr) return has_host ? soon : std::max(soon, std::min(device_end, soon + 10 * kMinute));
+  if (longest == nullptr) return has_host ? soon : std::max(soon, std::min(device_end, soon + kLongestLoneSpan));
   if (std::abs(longest->end - device_end) < kSecond) return std::max(longest->end, device_end) + kSecond;
-  bool is_held = longest->end - longest->start > 10 * kMinute;
+  bool is_held = longest->end - longest->start > kLongestLoneSpan;
   for_each_span(rows, [&](const SpanRow& span) {
     is_held |=
         span.lane == longest->lane && span.start < longest->start && longest->start < span.end && span.end <= soon;

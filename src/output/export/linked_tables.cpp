@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace hotstep::views {
 namespace {
@@ -119,7 +118,7 @@ class Tabulator {
       }
     }
     for (const Call& call : trace_.calls)
-      span("call", call.name, call.thread, {call.start, call.end}, operator_at(call.thread, call.start));
+      span("call", call.name, call.thread, call.interval(), operator_at(call.thread, call.start));
     if (rows_ > 0) return;
     span("", kNone<StringId>, kNone<ThreadId>, {}, std::nullopt);
     for (DataColumn& one : table_) one.size = 0;

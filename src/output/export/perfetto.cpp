@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "output/export/export.h"
 #include "output/json/writer.h"
-#include "report/example.h"
+#include "report/trace_report.h"
 
 namespace hotstep {
 namespace {

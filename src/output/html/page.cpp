@@ -4,7 +4,7 @@
 #include "base/stats.h"
 #include "output/html/timeline.h"
 #include "output/json/json.h"
-#include "report/example.h"
+#include "report/trace_report.h"
 
 namespace hotstep {
 namespace {

@@ -54,7 +54,7 @@ void add_host_sources(const Analysis& analysis, std::vector<TrackSource>& source
     sources.push_back({"Operators" + suffix, "operators", spans_of(trace.operators)});
     sources.push_back({"Runtime calls" + suffix, "calls", [&trace, thread](const Emit& emit) {
                          for (const Call& call : trace.calls) {
-                           if (call.thread == thread) emit({call.start, call.end}, call.name, {});
+                           if (call.thread == thread) emit(call.interval(), call.name, {});
                          }
                        }});
   }

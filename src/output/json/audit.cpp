@@ -1,6 +1,5 @@
 // The `syncs` and `audit` sections of a report.
 #include "output/json/json.h"
-#include "rules/shared/audit_lines.h"
 
 namespace hotstep {
 namespace {

@@ -1,5 +1,4 @@
 // The replay's part of the JSON output.
-#include "base/stats.h"
 #include "output/json/json.h"
 #include "report/profiler_note.h"
 

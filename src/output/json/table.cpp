@@ -1,5 +1,4 @@
 // Operator tables for programs: JSON and CSV.
-#include <fmt/format.h>
 #include "output/json/json.h"
 
 namespace hotstep {

@@ -1,9 +1,6 @@
 // An audit, as text.
-#include <fmt/format.h>
 
-#include "base/units.h"
 #include "output/text/text.h"
-#include "rules/shared/audit_lines.h"
 
 namespace hotstep {
 namespace {

@@ -1,12 +1,7 @@
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {
 namespace {
-
-std::string time_text(std::optional<Nanos> time) { return time ? format_time(*time) : "?"; }
 
 Tone tone_of(double change) {
   if (change == 0) return Tone::kPlain;
@@ -37,8 +32,8 @@ Table part_table(const Diff& diff, std::size_t most) {
     const std::string change =
         part.before && part.after ? (part.change() > 0 ? "+" : "") + format_time(part.change()) : "?";
     table.rows.push_back({part.name,
-                          time_text(part.before),
-                          time_text(part.after),
+                          format_time(part.before),
+                          format_time(part.after),
                           {change, tone_of(static_cast<double>(part.change()))}});
   };
   std::ranges::for_each(first(diff.parts, most), add);

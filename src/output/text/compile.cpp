@@ -1,13 +1,8 @@
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {
 namespace {
 
-std::string seconds_text(Seconds time) { return time ? format_seconds(*time) : "?"; }
 std::string count_text(std::optional<std::uint64_t> count) { return count ? format_count(*count) : "?"; }
 std::string site_text(const std::optional<SourceLine>& site) { return site ? describe(*site) : "(no site)"; }
 
@@ -37,7 +32,7 @@ void write_faults(TextLayout& out, const CompileAnalysis& analysis) {
   out.table(breaks, analysis.main.breaks.size());
   Table recompiles{"wlwr", {"Recompile", "id", "guard that failed", "cost"}};
   for (const Recompile& one : first(analysis.main.recompiles, out.rows(8, 500))) {
-    recompiles.rows.push_back({site_text(one.site), one.id, one.guard, seconds_text(one.cost)});
+    recompiles.rows.push_back({site_text(one.site), one.id, one.guard, format_seconds(one.cost)});
   }
   out.table(recompiles, analysis.main.recompiles.size());
   Table failures{"wlw", {"Failed compile", "id", "reason"}};
@@ -55,8 +50,8 @@ void write_autotuning(TextLayout& out, const CompileAnalysis& analysis) {
     if (one.gain_ms == 0) pays = "never";
     table.rows.push_back({fmt::format("{}({})", one.table.op, one.table.shapes),
                           one.table.best.empty() ? "?" : one.table.best,
-                          seconds_text(one.table.best_ms ? Seconds(*one.table.best_ms / 1000) : std::nullopt), gain,
-                          seconds_text(one.table.seconds), pays, count_text(one.traced_calls)});
+                          format_seconds(one.table.best_ms ? Seconds(*one.table.best_ms / 1000) : std::nullopt), gain,
+                          format_seconds(one.table.seconds), pays, count_text(one.traced_calls)});
   }
   out.table(table, analysis.autotuning.size());
 }
@@ -64,7 +59,7 @@ void write_autotuning(TextLayout& out, const CompileAnalysis& analysis) {
 void write_timed(TextLayout& out, const std::string& title, const std::vector<TimedCode>& rows, std::size_t most) {
   Table table{"wrrr", {title, "calls", "own", "with nested"}};
   for (const TimedCode& row : first(rows, most))
-    table.rows.push_back({row.name, count_text(row.calls), seconds_text(row.self), seconds_text(row.total)});
+    table.rows.push_back({row.name, count_text(row.calls), format_seconds(row.self), format_seconds(row.total)});
   out.table(table, rows.size());
 }
 
@@ -95,7 +90,6 @@ void write_compile(TextLayout& out, const CompileReport& report) {
 }
 
 void write_compile_profiles(TextLayout& out, const Report& report) {
-  const auto time = [](std::optional<Nanos> value) { return value ? format_time(*value) : "?"; };
   Table runs{"wlrrrrrr",
              {"Compiled", "cache", "compiles", "compile time", "first call", "a call", "eager", "pays after"}};
   Table sizes{"wlrr", {"Size", "run", "new compiles", "first call"}};
@@ -104,12 +98,13 @@ void write_compile_profiles(TextLayout& out, const Report& report) {
     const CompileAnalysis& analysis = one.run->compile->analysis;
     const std::string name = one.run->recording.pipeline ? one.run->recording.pipeline->name + ", " + profile.variant
                                                          : one.run->recording.name;
-    runs.rows.push_back({name, profile.cache, count_text(analysis.count), seconds_text(analysis.total),
-                         time(one.first_call), time(one.call), time(one.eager_call), break_even(one)});
+    runs.rows.push_back({name, profile.cache, count_text(analysis.count), format_seconds(analysis.total),
+                         format_time(one.first_call), format_time(one.call), format_time(one.eager_call),
+                         break_even(one)});
     for (const CompileProfile::Size& size : profile.sizes) {
       if (profile.sizes.size() > 1)
         sizes.rows.push_back({size.size, profile.variant + ", " + profile.cache, format_count(size.compiles),
-                              seconds_text(size.first_call)});
+                              format_seconds(size.first_call)});
     }
   }
   out.table(sizes, sizes.rows.size());

@@ -1,8 +1,5 @@
 // Efficiency by operator, as text.
-#include <fmt/format.h>
 
-#include "base/stats.h"
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {

@@ -1,11 +1,7 @@
 // Findings, and the rules behind them, as text.
-#include <fmt/format.h>
 
 #include <cctype>
 
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {

@@ -1,11 +1,5 @@
 // The tables of a text report. Without --verbose, each shows its first rows, or is left out.
-#include <fmt/format.h>
 
-#include <numeric>
-
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "import/names/names.h"
 #include "output/text/text.h"
 
@@ -13,6 +7,8 @@ namespace hotstep {
 namespace {
 
 constexpr std::size_t kVerboseRows = 25;
+constexpr double kWholeRunPct = 95;  // A label this long only names the run.
+constexpr double kIdleWorthATablePct = 10;
 
 class Measurements {
  public:
@@ -73,7 +69,7 @@ class Measurements {
     };
     const std::vector<LabelNode>& nodes = analysis_.labels;
     const auto says_little = [&](const LabelNode& node) {
-      return is_phase(node) || (node.calls == 1 && percent(node.total, trace_.wall) > 95);
+      return is_phase(node) || (node.calls == 1 && percent(node.total, trace_.wall) > kWholeRunPct);
     };
     if (nodes.empty() || (!out_.verbose() && std::ranges::all_of(nodes, says_little))) return;
     // No child is longer than its parent, so the longest nodes form a tree.
@@ -95,7 +91,9 @@ class Measurements {
 
   void idle() {
     const Gaps& gaps = analysis_.gaps;
-    if (gaps.shares.empty() || (!out_.verbose() && percent(analysis_.device.total.idle, trace_.wall) < 10)) return;
+    if (gaps.shares.empty() ||
+        (!out_.verbose() && percent(analysis_.device.total.idle, trace_.wall) < kIdleWorthATablePct))
+      return;
     Table table{"wlrr", {"Device idle while the host was in", "phase", "time", "of run"}};
     Nanos rest = gaps.host;
     for (const IdleShare& part : gaps.shares) {
@@ -289,7 +287,7 @@ void write_measurements(TextLayout& out, const Analysis& analysis) {
   tables.labels();
   tables.idle();
   tables.syncs();
-  const bool device_matters = percent(analysis.device.total.busy, analysis.trace.wall) >= 85;
+  const bool device_matters = percent(analysis.device.total.busy, analysis.trace.wall) >= 100 - kIdleOfDeviceBound;
   if (out.verbose() || device_matters) tables.kernels();
   if (out.verbose() || !analysis.has_device()) {
     tables.operators();

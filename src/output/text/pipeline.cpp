@@ -1,16 +1,9 @@
 // Runs of `hotstep pipeline`, as text.
-#include <fmt/format.h>
 
-#include <functional>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {
 namespace {
-
-std::string time_or_unknown(std::optional<Nanos> time) { return time ? format_time(*time) : "?"; }
 
 std::string overhead_text(const RunResult& run, Nanos profiled) {
   return fmt::format("{} ({:+.0f}%)", format_time(profiled), run.overhead_pct(profiled).value_or(0));
@@ -51,8 +44,8 @@ class Columns {
   void add_timings(const std::vector<const PipelineRun*>& runs, const char* mean) {
     const auto timing = [&](std::size_t at) { return runs[at]->calls.empty() ? Timing{} : summarise(runs[at]->calls); };
     add(mean, [&](std::size_t at) { return timing(at).count > 0 ? format_time(timing(at).mean) : "?"; });
-    add("deviation", [&](std::size_t at) { return time_or_unknown(timing(at).deviation); });
-    add("first call", [&](std::size_t at) { return time_or_unknown(runs[at]->first_call); });
+    add("deviation", [&](std::size_t at) { return format_time(timing(at).deviation); });
+    add("first call", [&](std::size_t at) { return format_time(runs[at]->first_call); });
     add(runs.front()->peak_is_of_process ? "peak memory of the process" : "peak device memory",
         [&](std::size_t at) { return runs[at]->peak_bytes ? format_bytes(*runs[at]->peak_bytes) : "?"; });
   }

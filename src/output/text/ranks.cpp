@@ -4,7 +4,6 @@
 namespace hotstep {
 
 void write_ranks(TextLayout& out, const Ranks& all) {
-  const auto time = [](std::optional<Nanos> value) { return value ? format_time(*value) : "?"; };
   out.paragraph({"Ranks: ", Tone::kStrong}, all.summary);
   out.gap();
   out.line({findings_heading(all.findings), Tone::kStrong});
@@ -13,8 +12,9 @@ void write_ranks(TextLayout& out, const Ranks& all) {
   for (const Rank& one : first(all.ranks, out.rows(16, all.ranks.size()))) {
     std::vector<Nanos> steps;
     std::ranges::transform(one.steps, std::back_inserter(steps), &StepFigures::wall);
-    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall), time(true_median(steps)),
-                          time(one.busy), time(one.exposed_communication), time(one.waiting)});
+    ranks.rows.push_back({std::to_string(*one.rank), one.verdict, format_time(one.wall),
+                          format_time(true_median(steps)), format_time(one.busy),
+                          format_time(one.exposed_communication), format_time(one.waiting)});
   }
   out.table(ranks, all.ranks.size());
   Table collectives{"wwrrrr", {"Collective", "group", "matched", "transfer", "waiting", "mostly for rank"}};

@@ -1,8 +1,5 @@
 // The replay's part of the text output.
-#include <fmt/format.h>
 
-#include "base/stats.h"
-#include "base/units.h"
 #include "output/text/text.h"
 #include "report/profiler_note.h"
 

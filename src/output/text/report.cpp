@@ -1,9 +1,3 @@
-
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "output/text/text.h"
 #include "report/profiler_note.h"
 

@@ -1,10 +1,7 @@
 // Operator tables for people: torch's own layout, Markdown, and a report's section.
-#include <fmt/format.h>
 
 #include <cmath>
-#include <functional>
 
-#include "base/units.h"
 #include "output/text/text.h"
 
 namespace hotstep {
@@ -13,6 +10,7 @@ namespace {
 constexpr std::size_t kFigureWidth = 12;
 constexpr std::size_t kWidestName = 55;
 constexpr std::size_t kWidestGroup = 80;
+constexpr double kRoundingOfSums = 1.02;  // A table's figures have few digits.
 
 std::string torch_time(double micros) {
   if (micros >= 1e6) return fmt::format("{:.3f}s", micros / 1e6);
@@ -221,7 +219,7 @@ void write_top_rows(TextLayout& out, const OperatorTable& table, bool on_device)
   out.table(top, 0);
   double sum = 0;
   for (const TableRow& one : table.rows) sum += own(&one);
-  if (on_device && total > 0 && sum > 1.02 * total)
+  if (on_device && total > 0 && sum > kRoundingOfSums * total)
     out.paragraph("  ",
                   {"These add up to more than the total, so some are labels that hold the others.", Tone::kFaint});
 }

@@ -23,7 +23,7 @@ struct BaselineOptions {
   std::optional<Nanos> measured_wall;  // Of the same work with no profiler.
 };
 
-// Its parts refer to each other, so it stays where it was made.
+// It must not be copied or moved, since its members refer to each other.
 class Baseline {
  public:
   Baseline(const Trace& trace, const AnalysisOptions& analysis_options, const BaselineOptions& options);

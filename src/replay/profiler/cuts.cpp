@@ -7,10 +7,10 @@
 namespace hotstep::profiler {
 namespace {
 
-// An event's cost that the slice before it cannot hold is taken from the next ones, but from nothing further away.
+// If the gap before an event is shorter than its cost, the rest is taken from the next gaps, up to this many events.
 constexpr Nanos kMostEventsOwed = 4;
 
-// Something of every slice stays, so that events keep their order.
+// A cut leaves a sixteenth of each slice, so that events keep their order.
 Nanos most_of(Nanos length) { return length - (length + 15) / 16; }
 
 // Where on each thread the profiler does work of its own, in which nothing else is recorded.

@@ -20,7 +20,7 @@ constexpr Nanos kSlowestTrivialBuiltin = kMicrosecond;
 bool is_measurement(const std::vector<Nanos>& samples) {
   constexpr Nanos kLeastJitter = 5;
   const auto is_fine = [](Nanos sample) { return sample % kMicrosecond != 0; };
-  return samples.size() >= kFewestSamples && 2 * std::ranges::count_if(samples, is_fine) > std::ssize(samples) &&
+  return samples.size() >= kFewestSamples && over_half(std::ranges::count_if(samples, is_fine), std::ssize(samples)) &&
          *quantile(samples, 0.75) - *quantile(samples, 0.1) >= kLeastJitter;
 }
 

@@ -1,7 +1,5 @@
 #include "replay/profiler/ramp.h"
 
-#include <span>
-
 #include "base/stats.h"
 
 namespace hotstep::profiler {

@@ -156,7 +156,7 @@ void Retiming::retime_calls_and_device(Trace& trace) const {
     call.end = clocks[call.thread](call.end);
   }
   std::vector<Interval> queue_full;
-  for (const CallId id : held_by_queue_) queue_full.push_back({trace.calls[id].start, trace.calls[id].end});
+  for (const CallId id : held_by_queue_) queue_full.push_back(trace.calls[id].interval());
   trace.queue_full = IntervalSet(std::move(queue_full));
   for (const DeviceOpId id : trace.device_ops.ids()) {
     DeviceOp& op = trace.device_ops[id];

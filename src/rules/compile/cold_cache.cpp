@@ -1,8 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/text.h"
-#include "base/units.h"
-#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {

@@ -1,17 +1,15 @@
-#include <fmt/format.h>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
 
+constexpr double kLeastCompilingPct = 0.5;  // Lower than for other faults, since a steady run should have none.
+
 Findings find_compile_in_window(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const HostSpans& compiles = analysis.landmarks.compilation;
   const Nanos time = time_of(compiles).length();
-  if (evidence.share(time) < 0.5) return {};
+  if (evidence.share(time) < kLeastCompilingPct) return {};
 
   const std::vector<Iteration>& steps = analysis.loop.steps;
   // CUDA graph trees warm up in one call and record in the next, so only a later step shows a recompile.
@@ -26,11 +24,10 @@ Findings find_compile_in_window(const Evidence& evidence) {
       .observed = time,
       .evidence = fmt::format("{} of it, {} in all; the longest is {}.", counted(compiles.size(), "stretch"),
                               format_time(time), shorten(evidence.trace.text(longest.name), 60)),
-      .fix = recompiles
-                 ? "Run with TORCH_LOGS=recompiles to see which guard fails. Mark changing sizes as dynamic, and pass "
-                   "changing numbers as tensors."
-                 : "Warm up with the same shapes before recording. To shorten a cold start, keep the compile cache, or "
-                   "compile only the repeated blocks.",
+      .fix = recompiles ? "Run with TORCH_LOGS=recompiles to see which guard fails. Mark changing sizes as dynamic, "
+                          "and pass changing numbers as tensors."
+                        : "Warm up with the same shapes before recording. To shorten a cold start, keep the compile "
+                          "cache, or compile only the repeated blocks.",
   };
   // Autotuning runs kernels and waits for them, and all of that goes too.
   const auto launches = [&](const HostSpan& span) { return analysis.meter.launches_or_waits_in(span); };

@@ -1,8 +1,5 @@
-#include <fmt/format.h>
-
 #include <set>
 
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {

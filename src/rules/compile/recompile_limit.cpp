@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/text.h"
-#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {

@@ -1,8 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
-#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -22,7 +17,7 @@ Findings find_repeated_blocks(const CompileAnalysis& analysis) {
       blocks += list.blocks;
       weights += list.weights;
     }
-    if (blocks == 0 || !one.failure.empty() || 2 * weights < one.weights ||
+    if (blocks == 0 || !one.failure.empty() || !at_least_half(weights, one.weights) ||
         std::ranges::count(findings, one.site, &Finding::site) > 0)
       continue;
     Finding& finding = findings.emplace_back(compile_finding(analysis, one.times.total));

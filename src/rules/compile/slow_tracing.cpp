@@ -1,8 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/units.h"
-#include "rules/rule.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -38,7 +33,7 @@ extern const Rule kSlowTracing{
     .fix = "Trace less: compile repeated blocks once, and keep Python loops and bookkeeping out of the compiled code.",
     .silent = "Compiles whose time lies in the backend.",
     .find_in_compile = find_slow_tracing,
-    .needs = Need::kCompilePhases,
+    .needs = Need::kTimesByPhase,
 };
 
 }  // namespace hotstep::rules

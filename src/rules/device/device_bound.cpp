@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "import/names/names.h"
 #include "rules/rule.h"
 
@@ -51,7 +47,8 @@ Findings find_device_bound(const Evidence& evidence) {
       .place = top->origin.place,
       .observed = time,
       .evidence = fmt::format("The kernels to work on: {}.", list),
-      .fix = std::string(fix_for(evidence.trace.names[top->name].kernel_class, 2 * all.compiled_kernels > all.kernels)),
+      .fix = std::string(
+          fix_for(evidence.trace.names[top->name].kernel_class, over_half(all.compiled_kernels, all.kernels))),
       .unpriced = "how much faster a kernel can be is not in the trace; try whatif --device-speedup",
       .severity = Severity::kInfo,
   }};

@@ -1,11 +1,10 @@
-#include <fmt/format.h>
-
 #include "analysis/device/collectives.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
+
+constexpr double kUnavoidablePct = 5;  // The last collective of a step has no compute left to hide behind.
 
 Finding exposed_collectives(Nanos total, Nanos exposed, const Place& place) {
   return {
@@ -24,7 +23,7 @@ Finding exposed_collectives(Nanos total, Nanos exposed, const Place& place) {
 Findings find_exposed_on_host(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const Nanos exposed = exposed_on_host(analysis).value_or(0);
-  if (evidence.share(exposed) < 5) return {};
+  if (evidence.share(exposed) < kUnavoidablePct) return {};
   const HostSpans& spans = analysis.landmarks.host_collectives;
   const HostSpan& longest = *std::ranges::max_element(spans, {}, &HostSpan::length);
   const Place caller = analysis.locator.place_at(analysis.locator.main_thread(), longest.end - longest.length() / 2);
@@ -35,12 +34,13 @@ Findings find_exposed_communication(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   if (!analysis.has_device()) return find_exposed_on_host(evidence);
   const DeviceTime& device = analysis.device.total;
-  if (evidence.share(device.exposed_communication) < 5 || evidence.verdict.bound == Bound::kUnknown) return {};
+  if (evidence.share(device.exposed_communication) < kUnavoidablePct || evidence.verdict.bound == Bound::kUnknown)
+    return {};
   // Where the host sets the pace, a collective has no compute beside it only because none has been launched.
   const Nanos on_path = evidence.model != nullptr
                             ? evidence.model->critical_path({}).total(replay::PathKind::kCommunication)
                             : device.exposed_communication;
-  if (evidence.share(on_path) < 2) return {};
+  if (evidence.share(on_path) < kNoticeablePct) return {};
 
   const auto longest = std::ranges::find(analysis.kernels, WorkKind::kCommunication, &KernelTotal::kind);
   return {exposed_collectives(device.communication, device.exposed_communication,
@@ -52,8 +52,8 @@ Findings find_exposed_communication(const Evidence& evidence) {
 extern const Rule kExposedCommunication{
     .id = "exposed-communication",
     .what =
-        "Collectives run with no compute beside them for 5% of the run or more, and lie on the critical path. "
-        "With no device, gloo works for that long while the main thread runs no operator.",
+        "Collectives run with no compute beside them for 5% of the run or more, and lie on the critical path. With no "
+        "device, gloo works for that long while the main thread runs no operator.",
     .why = "The device does no useful work meanwhile.",
     .fix = "Even out the ranks, overlap collectives with compute, or send less.",
     .silent = "Collectives that overlap compute, and those that a slow host leaves room for anyway.",

@@ -1,11 +1,9 @@
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
+
+constexpr double kUsualClonesPct = 5;  // Any model makes a few.
 
 Findings find_layout_copies(const OperatorProfile& profile) {
   // contiguous() and reshape() copy through clone(), so this is the larger of the two and not their sum.
@@ -14,7 +12,7 @@ Findings find_layout_copies(const OperatorProfile& profile) {
                [&](const ProfileRow& a, const ProfileRow& b) { return profile.work_in(a) < profile.work_in(b); });
   const Nanos time = profile.work_in(clones);
   const double share = profile.share_of_work(time);
-  if (share < 5) return {};
+  if (share < kUsualClonesPct) return {};
   const bool may_be_waits = profile.device == 0 && !profile.asynchronous_device.empty();
   Finding finding = profile_finding(profile, time, may_be_waits ? 0 : share);
   finding.title = fmt::format("Clones and changes of layout take {} of the {} time", format_percent(share),

@@ -1,8 +1,6 @@
-#include <fmt/format.h>
-
-#include "cost/link.h"
+#include "cost/gpus.h"
 #include "rules/rule.h"
-#include "rules/shared/copy_text.h"
+#include "rules/shared/copies.h"
 
 namespace hotstep::rules {
 
@@ -14,8 +12,7 @@ constexpr std::int64_t kSmallestSingleCopy = 1 << 20;  // Pinning cannot speed u
 
 constexpr std::string_view kUploadFix =
     "Keep the data in pinned memory from the start (pin_memory=True on the DataLoader, or where the tensor is made), "
-    "and "
-    "copy with non_blocking=True. Pinning it just before the copy only moves the cost.";
+    "and copy with non_blocking=True. Pinning it just before the copy only moves the cost.";
 constexpr std::string_view kDownloadFix =
     "Allocate a pinned buffer once, with torch.empty(..., pin_memory=True), and copy_() into it.";
 
@@ -38,7 +35,7 @@ Findings find_pageable_copy(const Evidence& evidence) {
     const auto covers_it = [&](const Finding& other) {
       return other.rule == &kRepeatedCopy && other.place == copies.place;
     };
-    if ((copies.count < 2 && copies.bytes < kSmallestSingleCopy) || 2 * copies.pageable_time < copies.time ||
+    if ((copies.count < 2 && copies.bytes < kSmallestSingleCopy) || !at_least_half(copies.pageable_time, copies.time) ||
         std::ranges::any_of(evidence.earlier, covers_it))
       continue;
     const bool uploads = copies.direction == CopyDirection::kToDevice;

@@ -1,8 +1,5 @@
-#include <fmt/format.h>
-
 #include "rules/rule.h"
-#include "rules/shared/copy_text.h"
-#include "rules/shared/offloading.h"
+#include "rules/shared/copies.h"
 
 namespace hotstep::rules {
 namespace {
@@ -54,8 +51,7 @@ extern const Rule kRepeatedCopy{
     .id = "repeated-copy",
     .what =
         "The same amount of data crosses between host and device in every denoising step, or offloading moves weights, "
-        "and "
-        "no compute hides 1% of the run or more of that. For offloading there is a finding for each component.",
+        "and no compute hides 1% of the run or more of that. For offloading there is a finding for each component.",
     .why =
         "The link to the host is tens of times slower than device memory, and the device computes nothing meanwhile.",
     .fix = "Move unchanging data once. For offloading, prefetch on a second stream, or offload less.",

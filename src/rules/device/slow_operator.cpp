@@ -1,9 +1,5 @@
-#include <fmt/format.h>
-
 #include <cmath>
 
-#include "base/text.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {

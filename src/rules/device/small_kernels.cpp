@@ -1,9 +1,3 @@
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -51,7 +45,7 @@ Findings find_small_kernels(const Evidence& evidence) {
       time += own;
     }
   }
-  if (evidence.share(time) < 2) return {};
+  if (evidence.share(time) < kNoticeablePct) return {};
   const Place place = std::ranges::max_element(by_place, {}, [](const auto& entry) { return entry.second; })->first;
   return {{
       .title = fmt::format("Long runs of small unfused kernels{}", evidence.in(place)),

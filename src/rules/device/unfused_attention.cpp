@@ -1,11 +1,10 @@
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
+
+// Of the softmaxes. Attention has two for each, but a model has other softmaxes too.
+constexpr double kFewestProductsPct = 180;
 
 // The calls of the fused operator that found no kernel, and ran products and a softmax themselves.
 struct Fallback {
@@ -36,12 +35,12 @@ Findings find_unfused_attention(const OperatorProfile& profile) {
   const auto without = [](std::uint64_t all, std::uint64_t some) { return all - std::min(all, some); };
   const std::uint64_t softmaxes = without(softmax.calls, fallback.calls);
   const std::uint64_t products = std::max(einsum.calls, without(bmm.calls + scaled.calls, 2 * fallback.calls));
-  if (softmaxes == 0 || 10 * products < 18 * softmaxes) return {};
+  if (percent(products, softmaxes) < kFewestProductsPct) return {};
   // einsum() runs bmm(), so only one of the two counts. Neither holds the softmax.
   const Nanos time = profile.work_in(softmax) +
                      std::max(profile.work_in(einsum), profile.work_in(bmm) + profile.work_in(scaled)) - fallback.time;
   const double share = profile.share_of_work(time);
-  if (share < 2) return {};
+  if (share < kNoticeablePct) return {};
   Finding finding = profile_finding(profile, time, share);
   finding.title = fmt::format("Attention looks written out as {} and softmax",
                               einsum.calls >= softmaxes ? "einsum" : "batched products");

@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -24,7 +21,7 @@ std::string describe_start_up(const Trace& trace, const StartUp& start_up) {
 Findings find_cold_start(const Evidence& evidence) {
   const HostSpans spans = evidence.analysis.start_up.all();
   const Nanos time = time_of(spans).length();
-  if (evidence.share(time) < 2) return {};
+  if (evidence.share(time) < kNoticeablePct) return {};
   const HostSpan& longest = *std::ranges::max_element(spans, {}, &HostSpan::length);
   return {{
       .title = "The driver or a library starts up inside the recording",
@@ -44,8 +41,8 @@ Findings find_cold_start(const Evidence& evidence) {
 extern const Rule kColdStart{
     .id = "cold-start",
     .what =
-        "Lazy module loading, and runtime calls before the second step that wait for no device work and take over "
-        "20 ms each, come to 2% of the run together.",
+        "Lazy module loading, and runtime calls before the second step that wait for no device work and take over 20 "
+        "ms each, come to 2% of the run together.",
     .why = "Creating a context and loading kernels happen once in a process, and hide the steady state.",
     .fix = "Warm up first. The saving is for a run that is already warm; the process still pays this once.",
     .silent = "Long waits, copies and graph launches, the compiler's own calls, and the profiler's buffers.",

@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -10,6 +6,8 @@ namespace {
 constexpr double kLeastSharePct = 10;
 // Reading one number takes the CPU under a microsecond.
 constexpr Nanos kSlowRead = 100 * kMicrosecond;
+constexpr double kLeastOfCopiesPct = 75;  // A label may miss a few of the copies,
+constexpr double kMostOfCopiesPct = 102;  // and does little besides.
 
 // Rows with no operator inside them, so their own times can be added. A runtime call's time is not its operator's own.
 constexpr std::array kWaiting{"aten::copy_",           "aten::_local_scalar_dense", "aten::nonzero",
@@ -24,8 +22,8 @@ const ProfileRow* label_around(const OperatorProfile& profile, const ProfileRow&
   const ProfileRow* best = nullptr;
   if (per_call(caller) < kMillisecond) return nullptr;
   for (const ProfileRow& one : profile.rows) {
-    const bool fits =
-        one.total >= caller.total / 4 * 3 && one.total <= caller.total + caller.total / 50 && one.calls <= caller.calls;
+    const double share = percent(one.total, caller.total);
+    const bool fits = share >= kLeastOfCopiesPct && share <= kMostOfCopiesPct && one.calls <= caller.calls;
     if (one.is_label && fits && !contains_any(lowercase(one.name), {"forward", "backward", "block"}) &&
         (best == nullptr || one.total > best->total))
       best = &one;
@@ -39,7 +37,7 @@ void split_by_rows(const OperatorProfile& profile, Finding& finding) {
   const std::string_view moves = profile.row("aten::_to_copy").calls > 0 ? "aten::_to_copy" : "aten::to";
   for (const std::string_view name : {moves, std::string_view("aten::clone"), std::string_view("aten::item")}) {
     const ProfileRow caller = profile.row(name);
-    if (profile.share_of_host(caller.total) < 2) continue;
+    if (profile.share_of_host(caller.total) < kNoticeablePct) continue;
     parts += fmt::format("{}{} under {} ({})", parts.empty() ? "" : ", ",
                          format_percent(profile.share_of_host(caller.total)), name, counted(caller.calls, "call"));
     if (place == nullptr) place = label_around(profile, caller);
@@ -55,7 +53,7 @@ void split_by_place(const OperatorProfile& profile, Finding& finding) {
   std::string parts;
   for (const WaitingCaller& caller :
        std::span(profile.callers).first(std::min<std::size_t>(3, profile.callers.size()))) {
-    if (!parts.empty() && profile.share_of_host(caller.time) < 2) break;
+    if (!parts.empty() && profile.share_of_host(caller.time) < kNoticeablePct) break;
     const std::string place = caller.site ? describe(*caller.site) : caller.label;
     parts += fmt::format("{}{} under {}{}{} ({})", parts.empty() ? "" : ", ",
                          format_percent(profile.share_of_host(caller.time)), caller.op, place.empty() ? "" : " in ",

@@ -1,9 +1,3 @@
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "import/names/names.h"
 #include "rules/rule.h"
 
@@ -17,6 +11,8 @@ constexpr Nanos kPerStepThreshold = 200 * kMicrosecond;
 constexpr Nanos kShortestLibraryCall = 50 * kMicrosecond;
 constexpr Nanos kShortestOperatorCall = 150 * kMicrosecond;
 constexpr std::size_t kMostFindings = 12;
+constexpr double kLoneStretchPct = 5;  // One short stretch alone may be no more than the thread losing its core.
+constexpr double kMainPatternPct = 100.0 / 3;  // With less of a call, a known pattern is not what makes it slow.
 
 std::string_view fix_for(const NameInfo& name) {
   if (name.tags.has(Tag::kGuardChecks)) {
@@ -53,7 +49,7 @@ Insight look_inside(const Evidence& evidence, const HostWork& code) {
     if (fix.empty() || trace.frames.start[id] < end) continue;
     end = trace.frames.end[id];
     time += trace.frames.duration(id);
-    if (3 * time >= code.longest.length()) insight.fix = fix;
+    if (percent(time, code.longest.length()) >= kMainPatternPct) insight.fix = fix;
   }
   const StringId own = code.names.front();
   if (const std::string_view fix = fix_for(trace.names[own]); !fix.empty()) insight.fix = fix;
@@ -61,7 +57,7 @@ Insight look_inside(const Evidence& evidence, const HostWork& code) {
   std::map<StringId, Nanos> by_site;
   locator.for_each_place(locator.main_thread(), code.longest, [&](const Place& place, Interval piece) {
     by_site[place.frame] += piece.length();
-    if (2 * by_site[place.frame] <= code.longest.length() || !known(place.frame)) return;
+    if (!over_half(by_site[place.frame], code.longest.length()) || !known(place.frame)) return;
     // A comprehension is known by the function that holds it.
     const SpanId named = trace.frames.nearest(
         trace.frames.innermost_at(locator.main_thread(), piece.start),
@@ -86,9 +82,9 @@ bool is_reported(const Evidence& evidence, const HostWork& code) {
     return (other.rule == &kSyncInLoop || other.rule == &kSyncOutsideLoop) && other.place.frame == code.place.frame &&
            other.place.label == code.place.label && other.observed >= code.time / 2;
   };
-  // One short stretch alone may be no more than the thread losing its core.
   if (code.names.empty())
-    return evidence.share(code.time) > (code.calls > 1 ? 1 : 5) && std::ranges::none_of(evidence.earlier, syncs_there);
+    return evidence.share(code.time) > (code.calls > 1 ? 1 : kLoneStretchPct) &&
+           std::ranges::none_of(evidence.earlier, syncs_there);
   // Many tiny library calls or view operators are just what eager Python costs, which is launch-bound's to report.
   const StringId name = code.names.front();
   const bool runs_operators = holds_operators(evidence, code);
@@ -135,7 +131,7 @@ Finding describe_own_work(const Evidence& evidence, const HostWork& code) {
   };
 }
 
-// Its names, where they select this time and little else. Otherwise its id.
+// The edit goes by name where that selects this work and at most 1% more. Otherwise it goes by id.
 replay::Edits edits_for(const Evidence& evidence, const HostWork& code) {
   const Trace& trace = evidence.trace;
   HostSpans spans;
@@ -184,10 +180,9 @@ extern const Rule kHostOverhead{
     .id = "host-overhead",
     .what =
         "A function launches nothing, and takes over 1% of the run or 0.2 ms a step: a walk of the module tree, a "
-        "progress "
-        "bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or operator. "
-        "Stretches of 2 ms or more in which a function that does launch works by itself count too. With no device, "
-        "it is a function that runs no operator, or only those of a deep copy.",
+        "progress bar, guard checks. It is named at its outermost useful frame; without stacks, by its label or "
+        "operator. Stretches of 2 ms or more in which a function that does launch works by itself count too. With no "
+        "device, it is a function that runs no operator, or only those of a deep copy.",
     .why =
         "The device gets no new work meanwhile. While its queue lasts that costs nothing, so the saving is often far "
         "below the time observed. It is listed all the same, because it will show once the device is faster.",

@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/text.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -55,8 +51,7 @@ extern const Rule kInputPipeline{
     .why = "Nothing is launched meanwhile, so the device idles once its queue is empty.",
     .fix =
         "Load in worker processes, prefetch more, or move decoding and resizing out of the loop. The saving assumes "
-        "that "
-        "batches then arrive at once, which takes enough free cores.",
+        "that batches then arrive at once, which takes enough free cores.",
     .silent = "Loading that a busy device hides.",
     .find = find_input_pipeline,
     .needs = Need::kTimeline,

@@ -1,10 +1,3 @@
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -13,6 +6,9 @@ namespace {
 constexpr Nanos kLongestLaunchGap = 2 * kMillisecond;  // A longer gap has one cause, which is another rule's.
 constexpr std::size_t kFewestLaunches = 10;            // In one span.
 constexpr std::size_t kMostCandidates = 4;
+constexpr std::size_t kLaunchesForEachGap = 10;  // Rarer gaps have some other cause than launching.
+constexpr Nanos kIdleForEachStarved =
+    3;  // Short gaps must be a third of the idle time, or something else is the story.
 
 // Spans whose work could be launched as one graph.
 struct Candidate {
@@ -53,7 +49,7 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
       find_spans(trace.annotations,
                  {trace, [](std::string_view, const NameInfo& name) { return !name.tags.has(Tag::kMachinery); }});
   const Workload all = analysis.meter.in({0, trace.wall});
-  if (!labels.empty() && 2 * all.compiled_kernels < all.kernels) return longest_by_name(trace, labels);
+  if (!labels.empty() && !at_least_half(all.compiled_kernels, all.kernels)) return longest_by_name(trace, labels);
   if (!analysis.meter.compiled_regions().empty()) return {{"compiled code", analysis.meter.compiled_regions()}};
   if (analysis.steps.typical.load.ops < kFewestLaunches)
     return {{"the run", {{{0, trace.wall}, analysis.locator.main_thread()}}, replay::kWholeRun}};
@@ -62,9 +58,9 @@ std::vector<Candidate> candidates_of(const Evidence& evidence) {
 
 std::string fix_for(const Candidate& candidate, const Workload& load, std::size_t syncs) {
   std::string fix;
-  if (2 * load.graph_kernels >= load.kernels) {
+  if (at_least_half(load.graph_kernels, load.kernels)) {
     fix = "Graphs are in use already. Capture more of the step in each, or raise the batch size.";
-  } else if (2 * load.compiled_kernels >= load.kernels) {
+  } else if (at_least_half(load.compiled_kernels, load.kernels)) {
     fix = "It is compiled, but launched kernel by kernel: add CUDA graphs with mode=\"reduce-overhead\".";
   } else if (candidate.name == "the denoiser") {
     fix =
@@ -108,13 +104,13 @@ std::optional<Finding> examine(const Evidence& evidence, const Candidate& candid
       ++gaps;
     }
   }
-  const bool many_gaps =
-      gaps >= kFewestLaunches * candidate.spans.size() / 2 && 10 * gaps >= load.ops - load.graph_kernels;
-  if (load.ops < kFewestLaunches * candidate.spans.size() || !many_gaps || evidence.share(starved) < 2)
+  const bool many_gaps = gaps >= kFewestLaunches * candidate.spans.size() / 2 &&
+                         kLaunchesForEachGap * gaps >= load.ops - load.graph_kernels;
+  if (load.ops < kFewestLaunches * candidate.spans.size() || !many_gaps || evidence.share(starved) < kNoticeablePct)
     return std::nullopt;
 
   const IntervalSet inside = time_of(candidate.spans);
-  if (3 * starved < analysis.gaps.host_idle.overlap(inside)) return std::nullopt;
+  if (kIdleForEachStarved * starved < analysis.gaps.host_idle.overlap(inside)) return std::nullopt;
   const IntervalSet launching = launching_in(evidence.trace, candidate.spans);
   // No graph can hold a wait that is there by design.
   for (const Sync& sync : analysis.syncs.list) {
@@ -159,8 +155,7 @@ extern const Rule kLaunchBound{
     .id = "launch-bound",
     .what =
         "Inside a model's call, the device finishes its kernels faster than the host launches them, and the many short "
-        "gaps "
-        "add up to 2% of the run or more.",
+        "gaps add up to 2% of the run or more.",
     .why = "The host sets the pace, so faster kernels or a faster device gain nothing.",
     .fix =
         "Compile eager code, and add CUDA graphs to compiled code. The saving is for launching the same kernels as "

@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -13,7 +9,7 @@ Findings find_many_items(const OperatorProfile& profile) {
   const ProfileRow item = profile.row("aten::item");
   const ProfileRow reads = item.calls > 0 ? item : profile.row("aten::_local_scalar_dense");
   const double share = profile.share_of_host(reads.total);
-  if (reads.calls < kFewestCalls || (profile.asynchronous_device.empty() && share < 2)) return {};
+  if (reads.calls < kFewestCalls || (profile.asynchronous_device.empty() && share < kNoticeablePct)) return {};
   Finding finding = profile_finding(profile, reads.total, 0);
   finding.title = fmt::format("{} read a single value from a tensor", counted(reads.calls, "call"));
   finding.evidence =

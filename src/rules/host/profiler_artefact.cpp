@@ -1,11 +1,10 @@
-#include <fmt/format.h>
-
-#include "analysis/table/operator_profile.h"
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
+
+constexpr std::uint64_t kMostOwnSyncs = 2;    // The profiler syncs as it starts and as it stops.
+constexpr std::uint64_t kFewestLabels = 100;  // With fewer, a like number of tensors could be chance.
 
 Findings find_profiler_artefact(const OperatorProfile& profile) {
   std::string evidence;
@@ -16,8 +15,8 @@ Findings find_profiler_artefact(const OperatorProfile& profile) {
     negative += one.own < 0 ? 1 : 0;
     labels += one.is_label ? one.calls : 0;
     const bool is_profilers = is_any(one.name, {"Activity Buffer Request", "Buffer Flush", "Instrumentation"}) ||
-                              (one.name == "cudaDeviceSynchronize" && one.calls <= 2);
-    if (!is_profilers || profile.share_of_host(one.own) < 2) continue;
+                              (one.name == "cudaDeviceSynchronize" && one.calls <= kMostOwnSyncs);
+    if (!is_profilers || profile.share_of_host(one.own) < kNoticeablePct) continue;
     time += one.own;
     evidence += fmt::format("{} ({}) is most likely the profiler's own. ", one.name, format_time(one.own));
   }
@@ -26,7 +25,7 @@ Findings find_profiler_artefact(const OperatorProfile& profile) {
                             negative == 1 ? "1 row has" : counted(negative, "row") + " have");
   // Up to torch 1.13, each record_function made a tensor with zeros().
   if (const ProfileRow zeros = profile.row("aten::zeros");
-      labels >= 100 && zeros.calls >= labels / 2 && zeros.calls <= 2 * labels)
+      labels >= kFewestLabels && zeros.calls >= labels / 2 && zeros.calls <= 2 * labels)
     evidence +=
         fmt::format("The {} of aten::zeros probably come from record_function itself. ", counted(zeros.calls, "call"));
   if (evidence.empty()) return {};

@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -8,6 +5,8 @@ namespace hotstep::rules {
 extern const Rule kColdStart, kCompileInWindow;
 
 namespace {
+
+constexpr double kAsSlowPct = 80;  // If a later step comes this close to the first, steps simply vary.
 
 // A profiler that sets up its buffers by the first step also slows what runs right after, with colder caches.
 Nanos profiler_set_up(const Analysis& recorded) {
@@ -23,17 +22,17 @@ Findings find_slow_first_step(const Evidence& evidence) {
   if (!steps.first_differs || evidence.verdict.bound == Bound::kUnknown) return {};
   const StepTime& first = steps.each.front();
   const Nanos excess = first.wall - steps.typical.wall;
-  if (2 * excess < steps.typical.wall || evidence.share(excess) < 2) return {};
-  const auto is_as_slow = [&](const StepTime& step) { return 5 * step.wall > 4 * first.wall; };
+  if (!at_least_half(excess, steps.typical.wall) || evidence.share(excess) < kNoticeablePct) return {};
+  const auto is_as_slow = [&](const StepTime& step) { return percent(step.wall, first.wall) > kAsSlowPct; };
   if (std::any_of(steps.each.begin() + 1, steps.each.end(), is_as_slow)) return {};
   const Nanos explained =
       evidence.observed_by(kCompileInWindow) + evidence.observed_by(kColdStart) + profiler_set_up(evidence.recorded);
-  if (2 * explained >= excess) return {};
+  if (at_least_half(explained, excess)) return {};
   // A host that runs ahead hides its work in every step but the first. That is no warm-up.
   const auto host_work = [](const StepTime& step) { return step.load.host - step.load.waiting; };
   const Nanos on_host = host_work(first) - host_work(steps.typical);
   const Nanos on_device = first.load.device - steps.typical.load.device;
-  if (2 * std::max(on_host, on_device) < excess) return {};
+  if (!at_least_half(std::max(on_host, on_device), excess)) return {};
 
   return {{
       .title = "The first step is slower than the rest",
@@ -42,8 +41,7 @@ Findings find_slow_first_step(const Evidence& evidence) {
       .evidence = fmt::format("It takes {} against {}, mostly for extra work on the {}.", format_time(first.wall),
                               format_time(steps.typical.wall), on_host > on_device ? "host" : "device"),
       .fix = "Warm up with the same shapes before timing or serving: a first call loads kernels, picks algorithms and "
-             "fills "
-             "the allocator's cache.",
+             "fills the allocator's cache.",
       .unpriced = "a warm-up moves this time rather than removes it",
       .once_a_call = true,
   }};

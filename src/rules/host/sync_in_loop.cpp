@@ -1,4 +1,3 @@
-#include "rules/rule.h"
 #include "rules/shared/audit_lines.h"
 #include "rules/shared/sync_sites.h"
 
@@ -27,12 +26,10 @@ extern const Rule kSyncInLoop{
     .why =
         "The launch queue drains, so the device idles until the host has refilled it. The cost is that idle time, not "
         "the wait: a host that is blocked on a busy device loses nothing. A sync also breaks a compiled graph and "
-        "rules "
-        "out CUDA graphs.",
+        "rules out CUDA graphs.",
     .fix =
         "Keep the value on the device, or keep a copy on the host. The finding names the fix for its pattern. A wait "
-        "that "
-        "offloading or a cache needs is marked as by design, with the option that eases it and no saving.",
+        "that offloading or a cache needs is marked as by design, with the option that eases it and no saving.",
     .silent =
         "The same operators on host tensors, non-blocking copies, waits between streams, and the profiler's closing "
         "sync.",

@@ -1,4 +1,3 @@
-#include "rules/rule.h"
 #include "rules/shared/audit_lines.h"
 #include "rules/shared/sync_sites.h"
 

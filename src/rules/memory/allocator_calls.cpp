@@ -1,17 +1,17 @@
-#include <fmt/format.h>
-
 #include <set>
 
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
 namespace {
 
+constexpr std::size_t kFewestSteps = 3;         // The cache is still filling in the first two.
+constexpr std::size_t kFewestGuessedSteps = 5;  // A guessed step may be only a layer.
+
 Findings find_allocator_calls(const Evidence& evidence) {
   const Analysis& analysis = evidence.analysis;
   const Loop& loop = analysis.loop;
-  if (loop.steps.size() < (loop.source == StepSource::kPattern ? 5 : 3)) return {};
+  if (loop.steps.size() < (loop.source == StepSource::kPattern ? kFewestGuessedSteps : kFewestSteps)) return {};
   HostSpans calls;
   std::set<std::size_t> later_steps;
   std::size_t in_later_steps = 0;
@@ -19,7 +19,7 @@ Findings find_allocator_calls(const Evidence& evidence) {
   bool waits = false;
   for (const Call& call : evidence.trace.calls) {
     if (call.role != CallRole::kAllocate && call.role != CallRole::kFree) continue;
-    calls.push_back({{call.start, call.end}, call.thread, call.name});
+    calls.push_back({call.interval(), call.thread, call.name});
     waits = waits || analysis.meter.waiting().holds(call.start);
     const std::size_t step = loop.step_at(call.start).value_or(0);
     if (step == 0) continue;
@@ -28,7 +28,7 @@ Findings find_allocator_calls(const Evidence& evidence) {
     if (longest == nullptr || call.duration() > longest->duration()) longest = &call;
   }
   // The cache can still be filling in the second step, so they must reach the last one.
-  if (longest == nullptr || 2 * later_steps.size() < loop.steps.size() - 1 ||
+  if (longest == nullptr || !at_least_half(later_steps.size(), loop.steps.size() - 1) ||
       !later_steps.contains(loop.steps.size() - 1))
     return {};
 
@@ -54,13 +54,11 @@ extern const Rule kAllocatorCalls{
     .id = "allocator-calls",
     .what =
         "The driver's allocator (cudaMalloc, cudaFree and their kin) is called in at least half of the later steps, "
-        "the last "
-        "included.",
+        "the last included.",
     .why = "PyTorch's cache should make these calls rare. They are slow, and a free waits for the whole device.",
     .fix =
         "Stop emptying the cache, keep shapes fixed, or turn on expandable segments. The saving is for all such calls "
-        "in the "
-        "trace; its part for each step is the steady state's.",
+        "in the trace; its part for each step is the steady state's.",
     .silent = "Calls in the first steps, while the cache fills, and loops of under three steps.",
     .find = find_allocator_calls,
 };

@@ -1,8 +1,3 @@
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/units.h"
 #include "rules/rule.h"
 
 namespace hotstep::rules {
@@ -45,8 +40,7 @@ Findings find_memory_growth(const Evidence& evidence) {
         .evidence = fmt::format("From {} after the first step to {} after the last.{}",
                                 format_bytes(use.at_step_end.front()), format_bytes(use.at_step_end.back()), kept),
         .fix = "Drop the reference that keeps each step's tensors, or keep a detached copy on the host. For inference, "
-               "use "
-               "torch.inference_mode().",
+               "use torch.inference_mode().",
         .unpriced = "it costs memory, not time",
         .severity = growth >= kSeriousGrowth ? Severity::kMedium : Severity::kLow,
     });

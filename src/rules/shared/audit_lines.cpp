@@ -1,12 +1,6 @@
 #include "rules/shared/audit_lines.h"
 
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/text.h"
-#include "base/units.h"
-#include "rules/shared/offloading.h"
+#include "rules/shared/copies.h"
 #include "rules/shared/sync_fixes.h"
 
 namespace hotstep {

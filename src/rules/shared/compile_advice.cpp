@@ -1,11 +1,5 @@
 #include "rules/shared/compile_advice.h"
 
-#include <fmt/format.h>
-
-#include "base/stats.h"
-#include "base/text.h"
-#include "base/units.h"
-
 namespace hotstep {
 
 Finding compile_finding(const CompileAnalysis& analysis, Seconds observed) {
@@ -54,10 +48,9 @@ Advice advice_on(const GraphBreak& graph_break) {
     return {
         "untraceable",
         "Dynamo cannot trace this call. Move it out of the compiled code, or wrap it with torch.library.custom_op."};
-  return {
-      "other",
-      "Move this line out of the compiled code, or compile the functions on either side of it. With fullgraph=True, "
-      "torch explains it in full."};
+  return {"other",
+          "Move this line out of the compiled code, or compile the functions on either side of it. With "
+          "fullgraph=True, torch explains it in full."};
 }
 
 bool guards_size(std::string_view guard) { return contains_any(guard, {"size mismatch", ".size()[", ".shape["}); }
@@ -99,10 +92,9 @@ Advice advice_on_guard(std::string_view guard) {
   if (has({"len("}))
     return {"length", "A list or dictionary changes its length. Keep it fixed, or keep it out of the compiled code."};
   if (has({"=="}))
-    return {
-        "constant",
-        "A Python value is baked into the graph. Pass a number as a tensor, or keep the value the same from call to "
-        "call."};
+    return {"constant",
+            "A Python value is baked into the graph. Pass a number as a tensor, or keep the value the same from call "
+            "to call."};
   return {"other",
           "Keep what this guard checks the same from call to call. TORCH_LOGS=recompiles shows each guard in full."};
 }

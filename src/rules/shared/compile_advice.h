@@ -6,7 +6,7 @@
 
 namespace hotstep {
 
-// With no saving. It is medium from a tenth of the compile on.
+// A finding with no saving. It is medium if its time is a large share of the compile.
 [[nodiscard]] Finding compile_finding(const CompileAnalysis& analysis, Seconds observed);
 
 struct Advice {

@@ -1,7 +1,5 @@
 #include "rules/shared/sync_fixes.h"
 
-#include "base/text.h"
-
 namespace hotstep {
 
 std::string_view fix_for(SyncPattern pattern) {

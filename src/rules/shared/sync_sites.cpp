@@ -1,12 +1,6 @@
 #include "rules/shared/sync_sites.h"
 
-#include <fmt/format.h>
-
-#include <map>
-
-#include "base/text.h"
-#include "base/units.h"
-#include "rules/shared/offloading.h"
+#include "rules/shared/copies.h"
 #include "rules/shared/sync_fixes.h"
 
 namespace hotstep {
@@ -88,7 +82,7 @@ class Advisor {
   const Analysis& analysis_;
   const Trace& trace_;
   const SyncSite& site_;
-  const Sync& sync_;  // The first of the kind that blocks longest.
+  const Sync& sync_;  // The first sync of the site's group that blocks longest.
   const Call& call_;
   const SyncGroup& group_;
 };

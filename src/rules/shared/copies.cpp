@@ -1,6 +1,4 @@
-#include "rules/shared/offloading.h"
-
-#include "base/text.h"
+#include "rules/shared/copies.h"
 
 namespace hotstep {
 

@@ -1,7 +1,7 @@
 // What a device can do at best. docs/tables.md gives the sources.
 #pragma once
 
-#include <string_view>
+#include "model/trace.h"
 
 namespace hotstep {
 
@@ -16,5 +16,13 @@ struct Peak {
 };
 
 [[nodiscard]] Peak peak_of(std::string_view device_name);
+
+// How fast data crosses between pinned host memory and the device.
+struct LinkRate {
+  double gigabytes_per_second = 0;
+  bool is_measured = false;  // From this trace's own pinned copies, and not assumed from the device's name.
+};
+
+[[nodiscard]] LinkRate pinned_rate(const Trace& trace);
 
 }  // namespace hotstep

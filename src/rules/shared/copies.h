@@ -1,11 +1,16 @@
+// What the rules on copies, and on the syncs that end them, share.
 #pragma once
 
-#include <fmt/format.h>
-
-#include "analysis/device/copies.h"
-#include "base/units.h"
+#include "analysis/analysis.h"
 
 namespace hotstep {
+
+// Whether `call` is made while weights or activations are moved to save memory.
+[[nodiscard]] bool is_offloading(const Analysis& analysis, const Call& call);
+
+inline constexpr std::string_view kOffloadingFix =
+    "Hide it with enable_group_offload(use_stream=True, record_stream=True), or offload whole models with "
+    "enable_model_cpu_offload(). Quantised weights may need no offloading at all.";
 
 // The evidence of a finding about copies: bytes, bandwidth and exposed time.
 [[nodiscard]] inline std::string describe_copies(const CopyGroup& copies) {
