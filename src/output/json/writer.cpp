@@ -42,7 +42,9 @@ void JsonWriter::field(std::string_view key, std::string_view text) {
   if (is_cut) text = shortened;
   raw(key, "\"");
   // Nearly every name is plain to its end, and copying that part whole halves the time of an export.
-  const auto plain = static_cast<std::size_t>(std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<'; }) - text.begin());
+  const auto plain = static_cast<std::size_t>(
+      std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\' || c == '<'; }) -
+      text.begin());
   out_ += text.substr(0, plain);
   for_each_code_point(text.substr(plain), [&](char32_t value) {
     if (value == '"' || value == '\\') out_ += '\\';
