@@ -64,7 +64,8 @@ lint: build
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	scripts/lint-web.sh
-	@ls -S build/release/CMakeFiles/*/Unity/*.cxx bench/*.cpp fuzz/*.cpp | xargs -P $(JOBS) -I{} \
+	@ls -S $$(grep -o 'CMakeFiles/[a-z_.]*/Unity/[a-z_0-9]*\.cxx' build/release/build.ninja | sort -u | sed 's|^|build/release/|') \
+		src/cli/main.cpp bench/*.cpp fuzz/*.cpp | xargs -P $(JOBS) -I{} \
 		$(BIN)/clang-tidy --quiet --config-file=.clang-tidy {} -- -std=c++20 -Isrc -Iinclude -DHOTSTEP_HAVE_ISAL -DHOTSTEP_VERSION='"lint"'
 
 # A folder compiles as one unit, which hides a file that leans on its neighbour's includes.

@@ -16,10 +16,15 @@ from hotstep._results import Finding, Prediction, Step, Sync, TableRow, build
 Path = str | os.PathLike[str]
 Options = Sequence[tuple[str, str]]
 MOST_THREADS = 256
+MOST_STEPS = 10_000_000
 
 
 def _texts(given: str | Sequence[str]) -> Sequence[str]:
     return [given] if isinstance(given, str) else given
+
+
+def _within(count: int | None, most: int) -> int:
+    return min(max(int(count or 0), 0), most)
 
 
 def flags_of(options: Options) -> list[str]:
@@ -144,6 +149,6 @@ def load(
     as_recorded: bool = False,
 ) -> Result:
     """Reads and analyses whatever `hotstep report` can. The options are its flags; `phases` maps NAME to TEXT."""
-    threads, project_steps = min(max(threads or 0, 0), MOST_THREADS), max(project_steps or 0, 0)
+    threads, project_steps = _within(threads, MOST_THREADS), _within(project_steps, MOST_STEPS)
     reading = options_of(step_marker=step_marker, phases=phases, threads=threads, strict=strict)
     return Result([path, *more], [*reading, *options_of(None, project_steps=project_steps, as_recorded=as_recorded)])

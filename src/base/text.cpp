@@ -26,7 +26,8 @@ std::size_t bytes_that_fit(std::string_view text, std::size_t width) {
   std::size_t bytes = 0;
   for (std::size_t used = 0; bytes < text.size();) {
     const CodePoint next = first_code_point(text.substr(bytes));
-    if ((used += columns_of(next.value)) > width) break;
+    used += columns_of(next.value);
+    if (used > width) break;
     bytes += next.bytes;
   }
   return bytes;

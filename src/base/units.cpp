@@ -25,7 +25,7 @@ std::string format_time(std::optional<Nanos> time) {
 std::string format_seconds(std::optional<double> seconds) {
   if (!seconds) return "?";
   const std::optional<Nanos> time = from_seconds(*seconds);
-  return time ? format_time(*time) : fmt::format("{:.3g} s", *seconds);
+  return time ? format_time(time) : fmt::format("{:.3g} s", *seconds);
 }
 
 std::string format_bytes(std::int64_t bytes) {

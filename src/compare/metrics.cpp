@@ -141,7 +141,7 @@ std::string format_metric(MetricUnit unit, std::optional<double> value) {
   if (!value) return "?";
   switch (unit) {
     case kMicros: return format_seconds(*value / 1e6);
-    case kSeconds: return format_seconds(*value);
+    case kSeconds: return format_seconds(value);
     case kPercent: return fmt::format("{:.1f}%", *value);
     case kBytes: return format_bytes(std::llround(*value));
     case kCount: break;

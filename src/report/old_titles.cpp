@@ -12,11 +12,11 @@ struct OldTitle {
   std::string_view cause;
 };
 
-constexpr std::string_view kEnd = " in \n";  // Added to every title, since " in PLACE" may be left out.
-constexpr std::array<OldTitle, 18> kOldTitles{{
-    {"Sync by ", " in ", "{}"},
-    {"The same upload in every step, by ", " in ", "{}"},
-    {"Host work by ", " in ", "{}"},
+constexpr std::string_view kEnd = "\n";  // Stands in for " in PLACE", which a title may lack.
+constexpr std::array<OldTitle, 19> kOldTitles{{
+    {"Sync by ", kEnd, "{}"},
+    {"The same upload in every step, by ", kEnd, "{}"},
+    {"Host work by ", kEnd, "{}"},
     {"Host work between ", "", "between-launches"},
     {"The data loader's workers", "", "workers"},
     {"Data is loaded", "", "main-process"},
@@ -24,25 +24,26 @@ constexpr std::array<OldTitle, 18> kOldTitles{{
     {"Compilation or autotuning", "", "first-steps"},
     {"Copies from pageable", "", "to-device"},
     {"Copies to pageable", "", "to-host"},
-    {"Every step copies the same amount to the ", " in ", "to-{}"},
+    {"Every step copies the same amount to the ", kEnd, "to-{}"},
     {"Offloading copies for ", " to the device", "to-device offloading {}"},
     {"Offloading copies for ", " to the host", "to-host offloading {}"},
     {"Memory on ", " grows", "{}"},
     {"aten::", " on ", "aten::{}"},
     {"The host waits for the device inside ", kEnd, "{}"},
     {"The host may be waiting for the device inside ", kEnd, "{}"},
+    {"CUDA graphs were skipped: ", " (", "{}"},
     {"CUDA graphs were skipped: ", kEnd, "{}"},
 }};
 
 }  // namespace
 
-std::string cause_in_old_title(const std::string& title) {
-  const std::string ended = title + std::string(kEnd);
+std::string cause_in_old_title(const std::string& title, const std::string& place) {
+  const std::string ended =
+      title.substr(0, place.empty() ? kNotFound : title.rfind(" in " + place)) + std::string(kEnd);
   for (const auto& [lead, tail, cause] : kOldTitles) {
     if (!title.starts_with(lead) || !contains(ended.substr(lead.size()), tail)) continue;
     const std::string_view between = text::before(std::string_view(ended).substr(lead.size()), tail);
-    const text::Lines parts = lead.ends_with(" by ") ? text::split(between, " and ") : text::Lines{between};
-    return steady_cause(fmt::format(fmt::runtime(cause), fmt::join(parts, " ")));
+    return steady_cause(fmt::format(fmt::runtime(cause), between));
   }
   return "";
 }

@@ -71,7 +71,9 @@ Finding read_finding(const Value& one, const Rule& rule, const Value& trace, con
     finding.cause = text::after(text::before(key, "@"), "/").value_or("");
   } else {
     const auto classed = causes.find({finding.site, finding.fix});
-    finding.cause = classed != causes.end() ? std::string(classed->second) : cause_in_old_title(finding.title);
+    finding.cause = classed != causes.end()
+                        ? std::string(classed->second)
+                        : cause_in_old_title(finding.title, finding.site ? finding.site->function : finding.label);
   }
   for (const Value& rank : one["ranks"].items) finding.ranks.push_back(rank.integer().value_or(0));
   const std::vector<std::string> words = one["whatif"].texts();

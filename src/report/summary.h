@@ -81,6 +81,6 @@ struct Summary {
 // From the JSON of `hotstep report`, of any release. Findings of rules that this version lacks are left out.
 [[nodiscard]] Summary read_summary(std::string_view json);
 // For findings that were saved before they had keys.
-[[nodiscard]] std::string cause_in_old_title(const std::string& title);
+[[nodiscard]] std::string cause_in_old_title(const std::string& title, const std::string& place);
 
 }  // namespace hotstep

@@ -7,15 +7,18 @@ namespace hotstep {
 std::string steady_cause(std::string_view cause) {
   std::string steady;
   for (std::string_view word : text::words_of(cause)) {
-    word = word.substr(0, word.find_last_not_of("0123456789_:#.,/()") + 1);
-    if (!word.empty()) steady += (steady.empty() ? "" : "+") + steady_name(word);
+    const std::size_t digit = word.find_first_of("0123456789");
+    const bool is_class_or_operator = (word.front() >= 'A' && word.front() <= 'Z') || contains(word, "::");
+    if (digit != kNotFound && !is_class_or_operator) word = word.substr(0, word.find_last_of("_:#.,/(-", digit) + 1);
+    word = word.substr(0, word.find_last_not_of("_:#.,/()-") + 1);
+    if (!word.empty() && word != "and") steady += (steady.empty() ? "" : "+") + steady_name(word);
   }
   std::ranges::replace_if(steady, [](char c) { return c == '@' || c == ' '; }, '+');
   return steady;
 }
 
 std::string Finding::key(KeyDetail detail) const {
-  const std::string fault = fmt::format("{}{}{}", rule->id, cause.empty() ? "" : "/", cause);
+  std::string fault = fmt::format("{}{}{}", rule->id, cause.empty() ? "" : "/", cause);
   if (detail == KeyDetail::kWithoutPlace || (!site && label.empty())) return fault;
   if (!site) return fault + "@" + steady_name(label);
   return fmt::format("{}@{}:{}", fault, detail == KeyDetail::kWhole ? file_name(site->file) : "", site->function);

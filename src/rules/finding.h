@@ -62,7 +62,7 @@ using Findings = std::vector<Finding>;
 // nothing. Within each, by worth, and then those without a price.
 void sort_findings(Findings& findings);
 
-// Without what changes from run to run, such as counts, indices and the vendor's prefix.
+// Without what changes from run to run, such as counts, ids and the vendor's prefix. A class keeps its digits.
 [[nodiscard]] std::string steady_cause(std::string_view cause);
 [[nodiscard]] std::string_view name_of(Severity severity);
 

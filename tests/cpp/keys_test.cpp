@@ -27,6 +27,13 @@ TEST(Keys, IgnoreWordingLinesFoldersVendorsAndIndices) {
   EXPECT_NE(signed_by("sync-in-loop", one).key(), signed_by("sync-outside-loop", one).key());
 }
 
+TEST(Keys, DropIdsAndSizesButKeepTheDigitsOfAClass) {
+  EXPECT_EQ(steady_cause("resize 512x512"), "resize");
+  EXPECT_EQ(steady_cause("job_7f3a"), steady_cause("job_c91d"));
+  EXPECT_NE(steady_cause("Encoder"), steady_cause("Encoder2"));
+  EXPECT_NE(steady_cause("aten::conv2d"), steady_cause("aten::conv3d"));
+}
+
 TEST(Keys, SurviveBeingSaved) {
   const Findings findings{signed_by("host-overhead", {.cause = "a@b/c", .label = "x@y/z"}),
                           signed_by("host-overhead", {.label = "x/y"}),
@@ -41,7 +48,7 @@ TEST(Keys, SurviveBeingSaved) {
 // These titles are those of a release, so they must not follow later rewording.
 TEST(Keys, ComeFromTheTitleWhereAReportHasNone) {
   const std::vector<std::pair<std::string, std::string>> causes{
-      {"Sync by aten::nonzero and aten::item in step (a.py:3)", "aten::nonzero+aten::item"},
+      {"Sync by aten::nonzero and aten::item in f (a.py:3)", "aten::nonzero+aten::item"},
       {"Sync by hipStreamSynchronize", "cudaStreamSynchronize"},
       {"The same upload in every step, by aten::to in f (a.py:1)", "aten::to"},
       {"Host work by named_modules in f (a.py:1)", "named_modules"},
@@ -58,10 +65,13 @@ TEST(Keys, ComeFromTheTitleWhereAReportHasNone) {
       {"Memory on cuda:1 grows by 64.0 MiB a step", "cuda"},
       {"aten::mm on 8x8, 8x8 reaches 2.0% of the device's peak", "aten::mm"},
       {"The host may be waiting for the device inside aten::copy_", "aten::copy"},
-      {"CUDA graphs were skipped: mutated inputs (2 instances)", "mutated+inputs+instances"},
+      {"CUDA graphs were skipped: mutated inputs (2 instances)", "mutated+inputs"},
+      {"CUDA graphs were skipped: cpu device (arg1_1)", "cpu+device"},
+      {"Host work by load and resize in f (a.py:1)", "load+resize"},
+      {"Host work by log in file in f (a.py:1)", "log+in+file"},
       {"The host cannot feed the device in the denoiser", ""},
   };
-  for (const auto& [title, cause] : causes) EXPECT_EQ(cause_in_old_title(title), cause) << title;
+  for (const auto& [title, cause] : causes) EXPECT_EQ(cause_in_old_title(title, "f"), cause) << title;
 }
 
 }  // namespace

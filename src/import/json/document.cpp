@@ -26,11 +26,11 @@ void read_value(ondemand::document& document, ondemand::value from, Value& to, i
       const char* const name = member.key().raw();
       Value& item = to.items.emplace_back();
       read_value(document, member.value(), item, depth + 1);
-      const std::string_view before_value(name, item.raw.data());
+      const std::string_view before_value(name, std::to_address(item.raw.begin()));
       item.key = before_value.substr(0, before_value.rfind('"'));
     }
   }
-  if (depth > 0) to.raw = trim({to.raw.data(), document.current_location().value()});
+  if (depth > 0) to.raw = trim({std::to_address(to.raw.begin()), document.current_location().value()});
 }
 
 }  // namespace

@@ -82,7 +82,8 @@ Tags tags_of_plain_name(std::string_view name) {
   tag_label(name, lower, tags);
   tag_operator(name, tags);
   tags.set(Tag::kGeneratedKernel, name.starts_with("triton_") && contains_any(name, {"_fused", "_tem_"}));
-  tags.set(Tag::kOpaqueKernel, contains_any(lower, {"triton", "cudnn", "miopen", "cutlass", "multi_tensor"}));
+  tags.set(Tag::kOpaqueKernel,
+           contains_any(lower, {"triton", "cudnn", "miopen", "cutlass", "gemm", "gemv", "multi_tensor"}));
   tags.set(Tag::kTf32Kernel, contains_any(name, {"tf32", "tensorop", "_MX_", "xf32"}));
   return tags;
 }

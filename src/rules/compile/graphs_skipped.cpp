@@ -1,3 +1,4 @@
+#include "import/text/lines.h"
 #include "rules/shared/compile_advice.h"
 
 namespace hotstep::rules {
@@ -19,7 +20,7 @@ Findings find_graphs_skipped(const CompileAnalysis& analysis) {
   Findings findings;
   for (const auto& [reason, count] : analysis.main.skipped_graphs) {
     Finding& finding = findings.emplace_back(compile_finding(analysis, std::nullopt));
-    finding.cause = reason;
+    finding.cause = text::before(reason, " (");  // Then come counts and the names of graph nodes.
     finding.title = "CUDA graphs were skipped: " + reason;
     finding.evidence = fmt::format("{} launched kernel by kernel, though the mode asks for graphs.",
                                    count == 1 ? "1 graph is" : counted(count, "graph") + " are");
