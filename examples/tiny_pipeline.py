@@ -11,12 +11,12 @@ from torch.profiler import ProfilerActivity, profile
 WIDTH = 32
 
 
-def build_pipeline(heads: int = 2) -> Any:
+def build_pipeline(heads: int = 2, layers: tuple[int, int] = (2, 4)) -> Any:
     torch.manual_seed(0)
     transformer = diffusers.FluxTransformer2DModel(
         in_channels=4,
-        num_layers=2,
-        num_single_layers=4,
+        num_layers=layers[0],
+        num_single_layers=layers[1],
         attention_head_dim=16,
         num_attention_heads=heads,
         joint_attention_dim=WIDTH,

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,12 @@ import pytest
 # There is a test worker for each core, and torch's threads spin while they wait for one that has lost its core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 COMMAND = str(Path(os.environ.get("HOTSTEP", Path(sys.executable).with_name("hotstep"))).resolve())
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A machine with a GPU may lack the libraries that the other files import. Other selections collect them all."""
+    is_other = collection_path.match("test_*.py") and collection_path.name != "test_gpu.py"
+    return True if is_other and config.getoption("markexpr") == "gpu" else None
 
 
 class Hotstep:
@@ -54,3 +61,17 @@ class Hotstep:
 @pytest.fixture
 def hotstep(tmp_path):
     return Hotstep(tmp_path)
+
+
+@pytest.fixture
+def run_script(hotstep, tmp_path, monkeypatch):
+    """`hotstep run` on a script with this source. Gives the status, the JSON's trace, and standard error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).resolve().parents[1] / "examples"), prepend=os.pathsep)
+
+    def run(source, *args):
+        Path("script.py").write_text(textwrap.dedent(source))
+        done = hotstep.run("run", *([] if "-m" in args else ["script.py"]), "--json", *args)
+        return done.returncode, json.loads(done.stdout)["trace"] if done.stdout else None, done.stderr.decode()
+
+    return run

@@ -5,13 +5,11 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
 from programs import pipeline
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 CALLS = """
     import sys
     from tiny_pipeline import build_pipeline, generate
@@ -24,19 +22,6 @@ CALLS = """
 needs_python = pytest.mark.release_only
 
 
-@pytest.fixture
-def run(hotstep, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(EXAMPLES))
-
-    def run_script(source, *args):
-        Path("script.py").write_text(textwrap.dedent(source))
-        done = hotstep.run("run", *([] if "-m" in args else ["script.py"]), "--json", *args)
-        return done.returncode, json.loads(done.stdout)["trace"] if done.stdout else None, done.stderr.decode()
-
-    return run_script
-
-
 def operators(trace):
     return {row["name"]: row["calls"] for row in trace["operators"]}
 
@@ -45,32 +30,32 @@ def operators(trace):
 @pytest.mark.parametrize(
     ("flags", "steps"), [([], 5), (["--call", "2", "--with-stack"], 3), (["--wait", "1", "--active", "2"], 2)]
 )
-def test_it_records_one_pipeline_call(run, hotstep, flags, steps):
-    status, trace, said = run(CALLS, *flags, "--output-dir", "out", "--", "2", "3", "5")
+def test_it_records_one_pipeline_call(run_script, hotstep, flags, steps):
+    status, trace, said = run_script(CALLS, *flags, "--output-dir", "out", "--", "2", "3", "5")
     assert (status, trace["steps_found_by"], len(trace["steps"])) == (0, "scheduler-annotation", steps)
     assert "generating 5" in said
-    assert "hotstep: warning" not in said
+    assert "hotstep: warning" not in said.replace("warning [busy-machine]", "")  # That one depends on the neighbours.
     assert hotstep.trace(Path("out").rename("moved")) == trace
 
 
 @needs_python
-def test_a_failed_call_keeps_the_status_and_the_last_good_trace(run):
-    status, trace, said = run(CALLS + "    pipe.vae = None\n    generate(pipe, 3)\n", "--", "2")
+def test_a_failed_call_keeps_the_status_and_the_last_good_trace(run_script):
+    status, trace, said = run_script(CALLS + "    pipe.vae = None\n    generate(pipe, 3)\n", "--", "2")
     assert (status, len(trace["steps"])) == (1, 2)
     assert 'script.py", line 10, in <module>' in said
     assert Path("hotstep-run/trace.failed.json.gz").exists()
 
 
 @needs_python
-def test_a_killed_script_keeps_what_was_recorded(run):
-    status, trace, said = run(CALLS + "    import os\n    os.kill(os.getpid(), 9)\n", "--", "2")
+def test_a_killed_script_keeps_what_was_recorded(run_script):
+    status, trace, said = run_script(CALLS + "    import os\n    os.kill(os.getpid(), 9)\n", "--", "2")
     assert (status, len(trace["steps"])) == (137, 2)
     assert "SIGKILL" in said
 
 
 @needs_python
 @pytest.mark.parametrize("how", [[], ["-m", "script"]])
-def test_with_no_pipeline_it_records_the_whole_script(run, how):
+def test_with_no_pipeline_it_records_the_whole_script(run_script, how):
     source = """
         '''Its docstring.'''
         from __future__ import annotations
@@ -84,7 +69,7 @@ def test_with_no_pipeline_it_records_the_whole_script(run, how):
                 torch.ones(4, 4).mm(torch.ones(4, 4))
             sys.exit(7)
     """
-    status, trace, said = run(source, *how, "--", "--json", "a b")
+    status, trace, said = run_script(source, *how, "--", "--json", "a b")
     assert (status, operators(trace)["aten::mm"]) == (7, 3)
     assert "Its docstring. ['--json', 'a b'] script.py True" in said
 
@@ -155,25 +140,27 @@ def test_sigterm_saves_and_ends_a_script_whose_threads_never_end(hotstep, tmp_pa
 
 
 @needs_python
-def test_around_a_function_of_the_script_itself(run):
+def test_around_a_function_of_the_script_itself(run_script):
     source = "import torch\ndef work(n):\n    torch.ones(n).sum()\nwork(2)\ntorch.ones(2).mul(2)\n"
-    status, trace, _ = run(source, "--around", "script:work")
+    status, trace, _ = run_script(source, "--around", "script:work")
     assert status == 0
     assert "aten::sum" in operators(trace)
     assert "aten::mul" not in operators(trace)
-    status, trace, said = run(source, "--around", "script:work", "--call", "4")
+    status, trace, said = run_script(source, "--around", "script:work", "--call", "4")
     assert (status, trace) == (2, None)
     assert "no call 4" in said
 
 
 @needs_python
-def test_around_a_generator_is_refused(run):
-    status, trace, said = run("import torch\ndef stream():\n    yield 1\nlist(stream())\n", "--around", "script:stream")
+def test_around_a_generator_is_refused(run_script):
+    status, trace, said = run_script(
+        "import torch\ndef stream():\n    yield 1\nlist(stream())\n", "--around", "script:stream"
+    )
     assert (status, trace, "is a generator" in said) == (2, None, True)
 
 
 @needs_python
-def test_any_entry_function_is_recorded_and_spawned_processes_are_named(run):
+def test_any_entry_function_is_recorded_and_spawned_processes_are_named(run_script):
     source = """
         import multiprocessing, torch
         def stream():
@@ -183,7 +170,7 @@ def test_any_entry_function_is_recorded_and_spawned_processes_are_named(run):
         if __name__ == "__main__":
             stream()
     """
-    status, trace, said = run(source)
+    status, trace, said = run_script(source)
     assert (status, operators(trace)["aten::mm"], "not followed" in said) == (0, 1, True)
 
 
@@ -197,9 +184,9 @@ def test_a_recording_that_is_never_stopped_is_saved(hotstep, tmp_path):
 
 
 @needs_python
-def test_active_zero_only_runs_the_script(run, monkeypatch):
+def test_active_zero_only_runs_the_script(run_script, monkeypatch):
     monkeypatch.setenv("HOTSTEP_ACTIVE", "0")
-    assert run("print('ran')") == (0, None, "ran\n")
+    assert run_script("print('ran')") == (0, None, "ran\n")
     assert not Path("hotstep-run").exists()
 
 
@@ -216,10 +203,10 @@ def test_bad_usage_gets_one_line(hotstep, tmp_path):
 
 @needs_python
 @pytest.mark.parametrize("package", ["torch", "diffusers"])
-def test_a_missing_package_names_its_extra(run, tmp_path, monkeypatch, package):
+def test_a_missing_package_names_its_extra(run_script, tmp_path, monkeypatch, package):
     (tmp_path / "sitecustomize.py").write_text(f"import sys\nsys.modules['{package}'] = None\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    status, _, said = run(f"import {package}")
+    status, _, said = run_script(f"import {package}")
     assert status != 0
     assert f"hotstep[{package}]" in said
 
@@ -242,27 +229,27 @@ def test_real_ranks_get_files_of_their_own(hotstep, tmp_path):
 
 
 @needs_python
-def test_a_script_is_over_when_python_says_so(run):
+def test_a_script_is_over_when_python_says_so(run_script):
     source = """
         import concurrent.futures, threading, time, torch
         pool = concurrent.futures.ProcessPoolExecutor(1)
         pool.submit(abs, 1).result()
         threading.Thread(name="late", target=lambda: (time.sleep(0.3), torch.ones(2, 2).mm(torch.ones(2, 2)))).start()
     """
-    status, trace, _ = run(source)
+    status, trace, _ = run_script(source)
     assert (status, operators(trace)["aten::mm"]) == (0, 1)
 
 
 @needs_python
 @pytest.mark.parametrize("flags", [[], ["--around", "diffusers:FluxPipeline.__call__"]])
-def test_a_later_call_on_a_worker_thread_replaces_every_cycle(run, flags):
+def test_a_later_call_on_a_worker_thread_replaces_every_cycle(run_script, flags):
     source = """
         import threading
         from tiny_pipeline import build_pipeline, generate
         pipe = build_pipeline()
         threading.Thread(target=lambda: (generate(pipe, 6), generate(pipe, 4))).start()
     """
-    status, trace, _ = run(source, "--active", "2", "--repeat", "0", *flags)
+    status, trace, _ = run_script(source, "--active", "2", "--repeat", "0", *flags)
     assert (status, len(trace["steps"])) == (0, 2)
     assert sorted(path.name for path in Path("hotstep-run").glob("*.gz")) == [
         "trace.cycle1.json.gz",

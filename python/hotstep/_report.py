@@ -16,7 +16,7 @@ class Report:
         self._name = trace.name
         engine = Engine()
         try:
-            engine.ask("open", trace, *flags)
+            engine.ask("open", *flags, "--", trace)
         except HotstepError as error:
             raise CaptureError(str(error)) from None
         self._text = engine.ask("warnings") + engine.ask("text")

@@ -18,12 +18,20 @@ def _backend(kind: str) -> Any:
 
 
 def _is_available(kind: str) -> bool:
-    return bool(getattr(_backend(kind), "is_available", lambda: False)())
+    import torch
+
+    backend = torch.backends.mps if kind == "mps" else _backend(kind)  # An older torch.mps cannot tell.
+    return bool(getattr(backend, "is_available", lambda: False)())
 
 
 @dataclass(frozen=True)
 class Device:
     kind: str
+
+    @property
+    def profiles_once(self) -> bool:
+        """Gaudi's profiler works once in a process."""
+        return self.kind == "hpu"
 
     def activities(self) -> list[Any]:
         import torch

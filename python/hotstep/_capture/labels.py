@@ -31,6 +31,9 @@ class Labels:
         self._settle = settle
         self._thread = _Thread()
 
+    def is_open(self, name: str) -> bool:
+        return name in self._thread.names
+
     @contextmanager
     def span(self, name: str) -> Iterator[None]:
         thread = self._thread

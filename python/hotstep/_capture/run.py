@@ -14,6 +14,7 @@ from hotstep._capture.errors import CaptureError, require
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.options import Options, resolve
 from hotstep._capture.patches import Patches, is_compiling, wrap
+from hotstep._capture.saving import Export
 from hotstep._capture.session import Session
 from hotstep._report import Report
 
@@ -86,7 +87,7 @@ class Run:
         finally:
             _Label.undo_all()
 
-    def _save(self, export: Callable[[str], object], cycle: int, facts: dict[str, Any], device: dict[str, Any]) -> None:
+    def _save(self, export: Export, cycle: int, facts: dict[str, Any], device: dict[str, Any]) -> None:
         self._folder.add(export, "" if self._options.repeat == 1 else f".cycle{cycle}", facts, device)
 
 
@@ -105,6 +106,8 @@ def profile(
     sync_phases: bool | None = None,
 ) -> Run:
     """Records a run, and labels the parts of any pipelines, modules or schedulers given.
+
+    With a pipeline, an optimizer or a model's `generate` among them, its steps drive the schedule.
 
     An option left at None comes from its HOTSTEP_* variable, or else its default. `active=0` turns everything off.
     """

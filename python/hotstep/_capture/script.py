@@ -15,7 +15,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
-from hotstep._capture.calls import CallRecorder
+from hotstep._capture.calls import CallRecorder, Wanted
 from hotstep._capture.errors import CaptureError, CaptureWarning, require, say
 from hotstep._capture.folder import RunFolder
 from hotstep._capture.imports import when_imported
@@ -34,12 +34,15 @@ class Job:
     around: str | None
     options: dict[str, Any]
     run_id: str
+    whole_script: bool = False
 
     def check(self, command: str = "run") -> None:
         if (self.script is None) == (self.module is None):
             raise CaptureError(f"name either a script or, with -m, a module; see `hotstep {command} --help`")
         if self.script is not None and not Path(self.script).is_file():
             raise CaptureError(f"{self.script}: no such script")
+        if self.whole_script and (self.call is not None or self.around is not None):
+            raise CaptureError("--whole-script cannot go with --call or --around, which record one call")
         if self.call is not None and self.call < 1:
             raise CaptureError("--call counts from 1")
         if self.around is not None and not re.fullmatch(r"[\w.-]+:\w+(\.\w+)*", self.around):
@@ -111,7 +114,7 @@ def _execute(job: Job, recorder: CallRecorder | None) -> None:
     sys.path.insert(0, str(Path(job.script).resolve().parent if job.script else Path.cwd()))
     watched, _, function = (job.around or "").partition(":")
     if recorder is not None:
-        recorder.watch_pipelines()
+        recorder.watch()
         if watched not in ("", "__main__"):
             when_imported(watched, recorder.watch_function)
     spec = _find_module(job.module) if job.module else None
@@ -189,7 +192,8 @@ def note_child_processes() -> None:
 def main() -> NoReturn:
     job = Job(**json.loads(sys.argv[1]))
     options = Options(**job.options)
-    recorder = CallRecorder(options, RunFolder(options, job.run_id), job.call, job.around) if options.enabled else None
+    wanted = Wanted(job.call, job.around, job.whole_script)
+    recorder = CallRecorder(options, RunFolder(options, job.run_id), wanted) if options.enabled else None
     status = run_to_end(job, recorder)
     if recorder is not None:
         recorder.finish(complete=not status)

@@ -3,27 +3,43 @@
 import json
 import os
 import threading
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import Any, ClassVar
 
-from hotstep._capture import devices
-from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._capture import devices, kineto_log
+from hotstep._capture.errors import CaptureError, CaptureWarning, say
 from hotstep._capture.labels import Labels
 from hotstep._capture.options import Options
 from hotstep._capture.patches import Patches
+from hotstep._capture.saving import Export, export_whole
 from hotstep._capture.scheduling import SchedulingMeter
-from hotstep._capture.targets import DENOISER_LABELS, PIPELINE_CALL, SCHEDULER_STEP, Annotator, is_pipeline
+from hotstep._capture.targets import (
+    DENOISER_LABELS,
+    GENERATE_STEP,
+    PIPELINE_CALL,
+    SCHEDULER_STEP,
+    Annotator,
+    is_generate_method,
+    is_optimizer,
+    is_pipeline,
+)
+from hotstep._capture.training import Iterations
 
 # Takes a function that exports the trace to a path, its cycle from 1, facts for the manifest, and the device.
-Sink = Callable[[Callable[[str], object], int, dict[str, Any], dict[str, Any]], object]
+Sink = Callable[[Export, int, dict[str, Any], dict[str, Any]], object]
 ONE_AT_A_TIME = "torch allows one profiler at a time"
+ONCE_ON_GAUDI = "Gaudi's profiler works once in a process"
+LONG_RECORDING_S = 1.0  # Saving a shorter one is seldom worth a line of progress.
 
 
 class Session:
     current: ClassVar["Session | None"] = None
+    is_spent: ClassVar[bool] = False  # The device allows no further session.
 
     def __init__(self, options: Options, targets: Sequence[Any], sink: Sink, *, unattended: bool = False) -> None:
         """An unattended session is one whose step() nobody can call."""
@@ -41,7 +57,12 @@ class Session:
         self.labels = Labels(self._label_opens, self._label_closed, settle)
         self.annotator = Annotator(self.labels, self.patches)
         self._seen: Counter[str] = Counter()
-        self._counts_denoising = options.has_schedule and (unattended or any(map(is_pipeline, targets)))
+        has_loop = any(is_pipeline(target) or is_generate_method(target) for target in targets)
+        self._optimizer = next(filter(is_optimizer, targets), None)
+        self._counts_training = self._optimizer is not None or (unattended and not has_loop)
+        self._counts_sampling = options.has_schedule and (unattended or has_loop) and self._optimizer is None
+        self._iterations: Iterations | None = None
+        self._began = time.monotonic()
         self._step_is_over = False
         self._steps = 0
         self._steps_in_trace = 0
@@ -65,10 +86,14 @@ class Session:
             raise CaptureError(f"hotstep is recording already, and {ONE_AT_A_TIME}; stop that recording first")
         if torch._C._autograd._profiler_enabled() or getattr(torch.autograd.profiler, "_is_profiler_enabled", False):
             raise CaptureError(f"another profiler is running, and {ONE_AT_A_TIME}; stop it first")
+        if self._device.profiles_once and (Session.is_spent or self._options.repeat != 1):
+            raise CaptureError(f"{ONCE_ON_GAUDI}; record one cycle, and start a new process for another")
         try:
             for target in self._targets:
                 self.annotator.add(target)
             self.annotator.add_loaded_schedulers()
+            if self._counts_training:
+                self._iterations = Iterations(self.patches, self._iteration_ends, self._optimizer)
             self._profiler = torch.profiler.profile(
                 with_stack=self._options.with_stack,
                 record_shapes=self._options.record_shapes,
@@ -83,17 +108,18 @@ class Session:
                     torch.autograd.profiler.profile, "_prepare_trace", self._refuse_other_profiler
                 )
             self._device.synchronize()
-            with self._in_control():
+            with self._in_control(), kineto_log.overheard():
                 self._profiler.start()
-            self._scheduling.restart()
+            self._restart_clocks()
         except BaseException:
             self._release()
             raise
         Session.current = self
+        Session.is_spent |= self._device.profiles_once
 
     def step(self) -> None:
-        """While a pipeline's denoising steps drive the schedule, the user's own do not."""
-        if not self._counts_denoising:
+        """While a loop that hotstep sees drives the schedule, the user's own steps do not."""
+        if not self._counts_sampling and not self._counts_training:
             self._advance()
 
     def stop(self, *, complete: bool = True, keep: bool = True) -> None:
@@ -104,6 +130,8 @@ class Session:
             self._sink = None
         try:
             self._add_metadata()
+            if keep and self._is_recording():
+                self._show_progress("saving the trace: collecting the profiler's events")
             with self._in_control(), self.labels.suspended():
                 self._profiler.stop()
         finally:
@@ -126,6 +154,8 @@ class Session:
         return self.annotator.missing(self._seen) + [on_other_thread] * self._missed_thread
 
     def _release(self) -> None:
+        if self._iterations is not None:
+            self._iterations.release()
         self.annotator.release()
         self.patches.undo()
         self._profiler = None
@@ -149,7 +179,11 @@ class Session:
     def _add_metadata(self) -> None:
         """torch labels whatever follows the last step as one more, so the trace says how many were whole."""
         if self._is_recording():
-            noted = {"whole_steps": self._steps_in_trace, "scheduling": self._scheduling.since_start()}
+            noted: dict[str, object] = {
+                "whole_steps": self._steps_in_trace,
+                "scheduling": self._scheduling.since_start(),
+            }
+            noted |= {"device": self._device.kind, "profiler_said": kineto_log.complaints()}
             self._profiler.add_metadata_json("hotstep", json.dumps(noted))
 
     def _advance(self) -> None:
@@ -163,14 +197,25 @@ class Session:
         else:
             self._add_metadata()
             self._device.synchronize()
-            with self._in_control(), self.labels.suspended():
+            if now == "RECORD_AND_SAVE":
+                self._show_progress("saving the trace: collecting the profiler's events")
+            listening = nullcontext() if now == "RECORD_AND_SAVE" else kineto_log.overheard()
+            with self._in_control(), self.labels.suspended(), listening:
                 self._profiler.step()
-            self._scheduling.restart()
+            self._restart_clocks()
         self._steps += 1
+
+    def _restart_clocks(self) -> None:
+        self._scheduling.restart()
+        self._began = time.monotonic()
+
+    def _show_progress(self, stage: str) -> None:
+        if time.monotonic() - self._began > LONG_RECORDING_S:
+            say(stage)
 
     def _save(self, profiler: Any) -> None:
         # A cycle that began at the very last step holds nothing.
-        is_stub = self._cycles > 0 and self._steps_in_trace == 0 and self._complete and not self._counts_denoising
+        is_stub = self._cycles > 0 and self._steps_in_trace == 0 and self._complete and not self._counts_sampling
         self._steps_in_trace = 0
         if self._sink is not None and not is_stub:
             self._cycles += 1
@@ -178,18 +223,29 @@ class Session:
                 "complete": self._complete,
                 "warnings": self._missing() if self._complete else [],
             }
-            self._sink(profiler.export_chrome_trace, self._cycles, facts, self._device.describe())
+            self._show_progress("saving the trace: writing it")
+            self._sink(
+                partial(export_whole, profiler.export_chrome_trace), self._cycles, facts, self._device.describe()
+            )
+
+    def _iteration_ends(self) -> None:
+        """Once there is training, a sampler is its validation. An optimizer in a pipeline's call is no training."""
+        if threading.get_ident() == self._thread and not self.labels.is_open(PIPELINE_CALL):
+            self._counts_sampling = self._step_is_over = False
+            self._advance()
 
     def _label_opens(self, label: str) -> None:
         """A denoising step ends where the next begins, so that two schedulers in a row are one step."""
         self._seen[label] += 1
         self._missed_thread |= not self._all_threads and threading.get_ident() != self._thread
-        if self._step_is_over and (label in DENOISER_LABELS or label == PIPELINE_CALL):
+        if self._step_is_over and label in (*DENOISER_LABELS, PIPELINE_CALL, GENERATE_STEP):
             self._step_is_over = False
             self._advance()
 
     def _label_closed(self, label: str) -> None:
-        if label == SCHEDULER_STEP and self._counts_denoising:
+        if label == GENERATE_STEP and self._counts_sampling:
+            self._step_is_over = True
+        elif label == SCHEDULER_STEP and self._counts_sampling:
             self._step_is_over = any(self._seen[denoiser] for denoiser in DENOISER_LABELS)
             if not self._step_is_over:
                 self._advance()

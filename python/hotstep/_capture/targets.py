@@ -1,9 +1,10 @@
 """Labels the parts of a pipeline, a module or a scheduler, without importing diffusers."""
 
 import sys
+import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 from hotstep._capture.errors import CaptureError
@@ -12,6 +13,8 @@ from hotstep._capture.patches import Patches
 
 PIPELINE_CALL = "pipeline_call"
 SCHEDULER_STEP = "scheduler_step"
+GENERATE_CALL = "generate"
+GENERATE_STEP = "generate_step"
 DENOISER_LABELS = ("transformer_forward", "unet_forward", "controlnet_forward")
 PIPELINE_BASES = {
     "diffusers.pipelines.pipeline_utils": "DiffusionPipeline",
@@ -35,6 +38,20 @@ def is_pipeline(value: Any) -> bool:
         getattr(sys.modules[module], name) for module, name in PIPELINE_BASES.items() if module in sys.modules
     )
     return isinstance(value, bases) or (callable(value) and not _is_module(value) and hasattr(value, "scheduler"))
+
+
+def is_optimizer(value: Any) -> bool:
+    import torch
+
+    return isinstance(value, torch.optim.Optimizer)
+
+
+def _generates(model: Any) -> bool:
+    return _is_module(model) and all(hasattr(model, name) for name in ("generate", "prepare_inputs_for_generation"))
+
+
+def is_generate_method(value: Any) -> bool:
+    return getattr(value, "__name__", "") == "generate" and _generates(getattr(value, "__self__", None))
 
 
 def _uncompiled(module: Any) -> Any:
@@ -63,6 +80,7 @@ class Annotator:
         self._patches = patches
         self._modules: dict[int, tuple[Any, str]] = {}  # Holding the module keeps its id from being reused.
         self._expected: dict[tuple[str, ...], str] = {}
+        self._generating = threading.local()
         self.active = True
 
     def add(self, target: Any) -> None:
@@ -72,16 +90,23 @@ class Annotator:
             )
             self._add_components(target)
             self._expected[(PIPELINE_CALL,)] = f"the {type(target).__name__} was not called"
+        elif is_generate_method(target):
+            self._add_generate(target.__self__)
+            self._expected[(GENERATE_STEP,)] = "generate was not called, or ran a loop of its own"
         elif _is_module(target):
+            if _generates(target):
+                self._add_generate(target)
             label = denoiser_label("", target) or "module_forward"
             self._add_module(target, label)
             self._expected[(label,)] = "the module was not called, or only through .forward() or from compiled code"
         elif _is_scheduler(target):
             self._add_method(target, "step", SCHEDULER_STEP)
             self._expected[(SCHEDULER_STEP,)] = "the scheduler was not stepped, or only from compiled code"
-        else:
+        elif not is_optimizer(target):
             raise CaptureError(
-                f"a {type(target).__name__} is no pipeline, nn.Module or scheduler; use hotstep.annotate"
+                f"a {type(target).__name__} is no pipeline, nn.Module or scheduler, "
+                "nor an optimizer or a model's generate; "
+                " use hotstep.annotate"
             )
 
     def add_loaded_schedulers(self) -> None:
@@ -111,6 +136,33 @@ class Annotator:
         self._expected[denoisers or DENOISER_LABELS] = f"the denoiser {hidden}; label it with hotstep.annotate"
         self._expected[(SCHEDULER_STEP,)] = "no scheduler was stepped outside compiled code, so steps are guessed"
         return self._labels.span(PIPELINE_CALL)
+
+    def call_of(self, target: Any) -> AbstractContextManager[None]:
+        return self._generate_call(target.__self__) if is_generate_method(target) else self.pipeline_call(target)
+
+    def generate_call(self, model: Any) -> AbstractContextManager[None] | None:
+        """A call inside another, as of a draft model, is part of that one's step."""
+        return None if getattr(self._generating, "model", None) or not self.active else self._generate_call(model)
+
+    @contextmanager
+    def _generate_call(self, model: Any) -> Iterator[None]:
+        # transformers may compile the model's call, but never this method, with which each token's step begins.
+        self._patches.wrap_method(model, "prepare_inputs_for_generation", self._next_token)
+        with self._labels.span(GENERATE_CALL), ExitStack() as self._generating.step:
+            self._generating.model = id(model)
+            try:
+                yield
+            finally:
+                self._generating.model = None
+
+    def _next_token(self, model: Any) -> None:
+        if getattr(self._generating, "model", None) == id(model):
+            self._generating.step.close()
+            self._generating.step.enter_context(self._labels.span(GENERATE_STEP))
+
+    def _add_generate(self, model: Any) -> None:
+        """A PEFT model hands the loop to the model that it wraps."""
+        self._patches.wrap_method(getattr(model, "get_base_model", lambda: model)(), "generate", self.generate_call)
 
     def _add_components(self, pipeline: Any) -> tuple[str, ...]:
         """Returns the labels of which a call must show at least one."""

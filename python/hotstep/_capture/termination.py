@@ -14,7 +14,7 @@ PATIENCE_S = 2.0
 
 _received = False
 _script_runs = False
-_savers: set[int] = set()
+_savers: set[object] = set()
 _next_interruption = 0.0
 
 
@@ -38,11 +38,11 @@ def _on_signal(number: int, _: object) -> None:
 @contextlib.contextmanager
 def saving() -> Iterator[None]:
     """SIGTERM waits for what is inside."""
-    _savers.add(_thread.get_ident())
+    _savers.add(saver := object())
     try:
         yield
     finally:
-        _savers.discard(_thread.get_ident())
+        _savers.discard(saver)
 
 
 def _forget_in_child() -> None:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from hotstep import _native
 from hotstep._capture.errors import CaptureError
-from hotstep._capture.folder import current_rank
+from hotstep._capture.ranks import rank_and_world_size
 
 
 class Parser(argparse.ArgumentParser):
@@ -45,7 +45,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def report(paths: Sequence[Path], flags: argparse.Namespace, *, folder_lasts: bool = True) -> int:
-    rank = current_rank()
+    rank, _ = rank_and_world_size()
     usual = paths[0].with_name("hotstep.html" if rank is None else f"hotstep.rank{rank}.html") if folder_lasts else None
     page = None if flags.no_html else flags.html or usual
     options = [*["--json"] * flags.json, *["-v"] * flags.verbose, *[f"--html={page}"] * bool(page)]

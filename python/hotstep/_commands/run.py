@@ -16,6 +16,7 @@ from hotstep._process import python_running, run_script
 
 EXAMPLES = """  hotstep run generate.py --with-stack -- --prompt "a cat"
   hotstep run main.py --around comfy.samplers:sample --call 2
+  hotstep run train.py --wait 5 --active 3
   hotstep run generate.py --compile-profile --cache both
 
 Each recording option is also a variable, such as HOTSTEP_WITH_STACK=1."""
@@ -30,6 +31,7 @@ def _parser() -> Parser:
         "--call", type=int, metavar="N", help="record the Nth call, counting from 1 (default: the last)"
     )
     parser.add_argument("--around", metavar="MODULE:FUNCTION", help="record a call of this in place of a pipeline's")
+    parser.add_argument("--whole-script", action="store_true", help="record all of it, even if it calls a pipeline")
     recording = parser.add_argument_group("recording")
     for option in fields(Options):
         flag, kind, text = "--" + option.name.replace("_", "-"), option.metadata["kind"], option.metadata["help"]
@@ -48,7 +50,7 @@ def _profile_compiles(job: Job, options: Options, plan: Plan, flags: argparse.Na
         return Outcome(run_script(command, launch.environment, launch.stderr))
 
     recording = [option.name for option in fields(Options) if option.name not in ("name", "output_dir")]
-    refuse_beside_profile(flags, ["call", "around", *recording])
+    refuse_beside_profile(flags, ["call", "around", "whole_script", *recording])
     name = flags.name or ("script" if options.name == Options.name else options.name)
     manifests, status = collect(attempt, "script", Options(name=name, output_dir=options.output_dir), plan)
     reported = report(manifests, flags) if manifests else 0
@@ -58,7 +60,8 @@ def _profile_compiles(job: Job, options: Options, plan: Plan, flags: argparse.Na
 def main(arguments: list[str]) -> int:
     flags, script_arguments = _parser().parse_with_script_arguments(arguments)
     options = resolve({option.name: getattr(flags, option.name) for option in fields(Options)})
-    job = Job(flags.script, flags.module, script_arguments, flags.call, flags.around, asdict(options), uuid.uuid4().hex)
+    source = (flags.script, flags.module, script_arguments)
+    job = Job(*source, flags.call, flags.around, asdict(options), uuid.uuid4().hex, flags.whole_script)
     job.check()
     require("torch")
     if plan := plan_from(flags):
@@ -71,9 +74,9 @@ def main(arguments: list[str]) -> int:
     status = run_script(python_running("hotstep._capture.script", json.dumps(asdict(job))))
     if not options.enabled:
         return status
-    trace = folder.saved_trace()
-    if trace is None:
-        say("nothing was recorded")
-        return status or 2
-    reported = report([trace], flags)
+    with folder.saved_trace() as trace:
+        if trace is None:
+            say("nothing was recorded")
+            return status or 2
+        reported = report([trace], flags)
     return status or reported

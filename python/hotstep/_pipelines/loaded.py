@@ -1,10 +1,13 @@
 """A loaded pipeline, and what can be measured of it. Each public method is a request that a worker answers."""
 
+import contextlib
+import io
 import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,12 @@ import numpy as np
 import torch
 
 from hotstep._audit.auditor import Auditor
-from hotstep._capture import devices
-from hotstep._capture.errors import CaptureError
+from hotstep._capture import devices, kineto_log
+from hotstep._capture.errors import CaptureError, say
 from hotstep._capture.folder import loaded_versions
 from hotstep._capture.options import Options
-from hotstep._capture.session import Session
+from hotstep._capture.saving import Export
+from hotstep._capture.session import LONG_RECORDING_S, Session
 from hotstep._compile.internals import compiles_so_far
 from hotstep._pipelines import calling, compiling, loading
 from hotstep._pipelines.set_up import SetUp
@@ -24,8 +28,10 @@ from hotstep._pipelines.set_up import SetUp
 
 class LoadedPipeline:
     def __init__(self, set_up: SetUp) -> None:
-        self._set_up = set_up
         self._device = devices.choose(set_up.device)
+        if self._device.kind == "hpu" and set_up.compile_backend == "inductor":  # Inductor writes no code for Gaudi.
+            set_up = replace(set_up, compile_backend="hpu_backend")
+        self._set_up = set_up
         self._place = (set_up.device or self._device.kind).replace("rocm", "cuda")
         self._backend = getattr(torch, self._device.kind)
         if ":" in self._place and self._device.kind != "cpu":
@@ -38,6 +44,7 @@ class LoadedPipeline:
     def describe(self) -> dict[str, Any]:
         return {
             "class": type(self._pipe).__name__,
+            "set_up": asdict(self._set_up),
             "call": self._arguments,
             "usual_steps": calling.usual_steps(self._pipe),
             "device": self._device.describe(),
@@ -70,13 +77,17 @@ class LoadedPipeline:
 
     def record(self, path: str, *, stacks: bool, tries: int) -> dict[str, Any]:
         """Keeps the middle one of several recordings, since any single call may have been disturbed."""
-        attempts = [self._record_once(Path(f"{path}.{number}.json.gz"), stacks) for number in range(tries)]
-        _, file, facts = statistics.median_low(attempts)
-        file.replace(path)
-        return facts
+        if not stacks and not self._device.profiles_once:
+            self._record_once(None, stacks)  # The first session in a process pays for setting the profiler up.
+        attempts = [self._record_once(Path(f"{path}.{number}.json"), stacks) for number in range(tries)]
+        seconds = [taken for taken, _ in attempts]
+        middle = seconds.index(statistics.median_low(seconds))
+        Path(f"{path}.{middle}.json").replace(path)
+        return attempts[middle][1]
 
     def components(self) -> list[dict[str, Any]]:
-        return compiling.check_components(self._pipe, self._asked, self._device, self._next_call())
+        with kineto_log.overheard():
+            return compiling.check_components(self._pipe, self._asked, self._device, self._next_call())
 
     def audit(self, allow: Sequence[str] = ()) -> dict[str, Any]:
         auditor = Auditor([self._pipe], allow)
@@ -128,11 +139,14 @@ class LoadedPipeline:
 
         return call
 
-    def _record_once(self, file: Path, stacks: bool) -> tuple[float, Path, dict[str, Any]]:
+    def _record_once(self, file: Path | None, stacks: bool) -> tuple[float, dict[str, Any]]:
         kept: dict[str, Any] = {}
 
-        def save(export: Callable[[str], object], _: int, facts: dict[str, Any], __: dict[str, Any]) -> None:
-            export(str(file))
+        def save(export: Export, _: int, facts: dict[str, Any], __: dict[str, Any]) -> None:
+            try:
+                export(str(file))
+            except OSError as error:
+                raise CaptureError(f"cannot write a trace to the run folder: {error.strerror}") from None
             kept.update(facts)
 
         call = self._next_call()
@@ -142,5 +156,8 @@ class LoadedPipeline:
         start = time.perf_counter()
         call()
         seconds = time.perf_counter() - start
-        session.stop()
-        return seconds, file, kept
+        if file is not None and seconds > LONG_RECORDING_S:
+            say("saving the trace")
+        with kineto_log.overheard(), contextlib.redirect_stderr(io.StringIO()):  # Its progress would come too late.
+            session.stop(keep=file is not None)
+        return seconds, kept
