@@ -43,21 +43,27 @@ ComparedRun read_single_run(const std::vector<std::string>& paths, const InputOp
   return side;
 }
 
-void run_check(const CheckFlags& flags) {
+void run_check(const CheckFlags& flags, IdleFlags idle) {
   const Limits limits = limits_of(flags);
   const InputOptions options = flags.trace.for_output(flags.output);
   const ComparedRun input = read_single_run(options.paths, options);
   std::optional<ComparedRun> baseline;
-  if (!flags.baseline.empty()) baseline = {"the baseline", read_single_run({flags.baseline}, options).summary};
+  if (!flags.baseline.empty()) {
+    baseline = read_single_run({flags.baseline}, options);
+    baseline->name = "the baseline";
+  }
+  idle.note_on_reports({input.live.get(), baseline ? baseline->live.get() : nullptr});
+  idle.note(true, {"--verbose"}, "a check is always in full");
   auto [checked, remarks] = check_limits(input.summary, baseline ? &baseline->summary : nullptr, limits);
   remarks.insert(remarks.begin(), input.remarks.begin(), input.remarks.end());
   std::vector<Warning> warnings = input.summary.warnings;
   if (baseline) {
+    remarks.insert(remarks.end(), baseline->remarks.begin(), baseline->remarks.end());
     std::ranges::move(warnings_under_name(*baseline), std::back_inserter(warnings));
     std::ranges::move(warnings_on_pair(baseline->summary, input.summary), std::back_inserter(warnings));
   }
   flags.output.finish(
-      warnings, remarks,
+      warnings, idle.after(remarks),
       flags.output.json ? check_json(checked, warnings) : check_text(checked, flags.output.text_options()));
   if (!std::ranges::all_of(checked, &Checked::passes)) throw OverLimit();
 }
@@ -80,7 +86,7 @@ void add_check(CLI::App& app) {
       ->needs(baseline);
   flags->trace.add_to(command);
   flags->output.add_to(command);
-  command.callback([flags] { run_check(*flags); });
+  command.callback([flags, &command] { run_check(*flags, IdleFlags(command)); });
 }
 
 }  // namespace hotstep::cli

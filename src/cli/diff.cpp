@@ -25,7 +25,7 @@ void add_diff(CLI::App& app) {
   flags->output.add_to(command);
   flags->output.add_html_to(command);
   command.add_flag("--markdown", flags->markdown, "Print Markdown, for a pull request")->excludes("--json");
-  command.callback([flags] {
+  command.callback([flags, &command] {
     const OutputFlags& output = flags->output;
     if (flags->before == "-" && flags->after == "-") throw Error("only one of the two can be standard input");
     std::array<ComparedRun, 2> sides =
@@ -35,7 +35,11 @@ void add_diff(CLI::App& app) {
     const Diff diff = make_diff(before, after);
     const std::string text = flags->markdown ? diff_markdown(diff) : diff_text(diff, output.text_options());
     std::ranges::move(after.remarks, std::back_inserter(before.remarks));
-    output.finish(diff.warnings, before.remarks, output.json ? diff_json(diff, before, after) : text);
+    IdleFlags idle(command);
+    idle.note_on_reports({before.live.get(), after.live.get()});
+    idle.note(output.json, {"--verbose"}, "JSON is always in full");
+    idle.note(flags->markdown, {"--verbose"}, "Markdown has one form");
+    output.finish(diff.warnings, idle.after(before.remarks), output.json ? diff_json(diff, before, after) : text);
     if (!output.html.empty()) output.write_page(diff_html(diff, before, after));
   });
 }

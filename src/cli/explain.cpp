@@ -1,5 +1,4 @@
 #include "cli/flags.h"
-#include "io/write.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
 
@@ -25,10 +24,12 @@ void add_explain(CLI::App& app) {
   command.footer("Example: hotstep explain sync-in-loop");
   command.add_option("RULE", flags->rule, "A rule's id; without one, all are listed")->type_name("");
   flags->output.add_to(command);
-  command.callback([flags] {
+  command.callback([flags, &command] {
     const std::span<const Rule* const> rules = rules_named(flags->rule);
-    write_result(flags->output.file,
-                 flags->output.json ? rules_json(rules) : rules_text(rules, flags->output.text_options()));
+    IdleFlags idle(command);
+    idle.note(flags->output.json || rules.size() == 1, {"--verbose"}, "this is in full already");
+    flags->output.finish({}, idle.after({}),
+                         flags->output.json ? rules_json(rules) : rules_text(rules, flags->output.text_options()));
   });
 }
 

@@ -59,16 +59,28 @@ void refuse_unless(bool applies, bool is_given, std::string_view flag, const Exp
   arguments.emplace_back("--");
   for (const std::string& path : flags.trace.paths)
     refuse_to_overwrite(arguments.emplace_back(path), flags.output.file);
+  // Sorting what a folder holds refuses an output that is one of its files.
+  if (std::ranges::all_of(flags.trace.paths, is_folder))
+    static_cast<void>(Inputs(flags.trace.for_output(flags.output)));
   exec_sibling("hotstep-python", arguments);
 }
 
-void run_export(const ExportFlags& flags) {
+void run_export(const ExportFlags& flags, IdleFlags idle) {
   const bool has_timeline = is_any(flags.format, {"perfetto", "speedscope"});
   refuse_unless(has_timeline, flags.step || !flags.range.empty(), "--step or --range", flags);
   refuse_unless(flags.format == "folded", !flags.weight.empty(), "--weight", flags);
   refuse_unless(flags.format == "parquet", !flags.table.empty(), "--table", flags);
   refuse_unless(flags.format != "parquet", flags.no_python, "--no-python", flags);
-  if (flags.format == "parquet") hand_over(flags);
+  const std::string unused = fmt::format("--to {} does not use it", flags.format);
+  idle.note(true, {"--project-steps"}, unused);
+  idle.note(flags.format != "perfetto", {"--peak-tflops", "--peak-tbps"}, unused);
+  if (flags.format == "parquet") {
+    idle.note(true, {"--threads", "--max-memory"}, unused);
+    std::ranges::for_each(idle.after({}), say);
+    hand_over(flags);
+  }
+  idle.note(flags.format != "perfetto", {"--phase"}, unused);
+  idle.note(flags.format != "perfetto" && !flags.step, {"--step-marker"}, unused + " without --step");
 
   Inputs inputs(flags.trace.for_output(flags.output));
   const Recording& recording = inputs.one_run();
@@ -89,7 +101,8 @@ void run_export(const ExportFlags& flags) {
     if (report) result = export_perfetto(*report, options);
     if (flags.format == "speedscope") result = export_speedscope(analysis, file_name(recording.trace), options);
     if (flags.format == "folded") result = export_folded(analysis, options);
-    flags.output.finish(trace.warnings, inputs.remarks(), result);
+    idle.note_on_peaks({&analysis.efficiency});
+    flags.output.finish(trace.warnings, idle.after(inputs.remarks()), result);
   });
 }
 
@@ -121,7 +134,7 @@ void add_export(CLI::App& app) {
                   "For parquet: events (default), spans, device_ops, syncs, gaps, memory or steps")
       ->type_name("NAME");
   flags->trace.add_to(command);
-  command.callback([flags] { run_export(*flags); });
+  command.callback([flags, &command] { run_export(*flags, IdleFlags(command)); });
 }
 
 }  // namespace hotstep::cli

@@ -65,7 +65,10 @@ InputOptions TraceFlags::for_output(const OutputFlags& output) const {
   InputOptions options = static_cast<const InputOptions&>(*this);
   std::ranges::transform(phases, std::back_inserter(options.analysis.phases), parse_phase_rule);
   options.outputs = {output.file};
-  if (!output.html.empty()) options.outputs.push_back(output.html);
+  if (!output.html.empty()) {
+    refuse_shared_output(output.file, output.html);
+    options.outputs.push_back(output.html);
+  }
   return options;
 }
 

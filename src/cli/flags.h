@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/idle_flags.h"
 #include "cli/progress.h"
 #include "output/text/layout.h"
 

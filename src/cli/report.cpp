@@ -63,11 +63,19 @@ void add_report(CLI::App& app) {
       ->group("");
   command.callback([flags, &command] {
     const OutputFlags& output = flags->output;
-    if (!flags->dask.empty()) hand_over(command, flags->dask);
-    Inputs inputs(flags->trace.for_output(output));
+    InputOptions options = flags->trace.for_output(output);
+    if (!flags->dask.empty()) {
+      if (options.paths.size() == 1 && !is_folder(options.paths.front()))
+        say("--dask has no effect: one file is read on this machine");
+      hand_over(command, flags->dask);
+    }
+    Inputs inputs(std::move(options));
     Report report;
     inputs.fill(report);
-    output.finish(report.warnings(), inputs.remarks(),
+    IdleFlags idle(command);
+    idle.note_on_reports({&report});
+    idle.note(output.json, {"--verbose"}, "JSON is always in full");
+    output.finish(report.warnings(), idle.after(inputs.remarks()),
                   output.json ? to_json(report) : to_text(report, output.text_options()));
     if (!output.html.empty()) output.write_page(to_html(report));
   });

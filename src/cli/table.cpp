@@ -21,10 +21,12 @@ struct TableFlags {
   bool efficiency = false;
 };
 
-void settle(TableFlags& flags) {
+void settle(TableFlags& flags, std::vector<std::string>& remarks) {
   // With no "=", --phase chooses a phase rather than defining one.
   std::erase_if(flags.trace.phases, [&](const std::string& phase) {
     if (contains(phase, "=")) return false;
+    if (!flags.query.phase.empty() && flags.query.phase != phase)
+      remarks.push_back(fmt::format("--phase {} has no effect: a table keeps one phase, the last", flags.query.phase));
     flags.query.phase = phase;
     return true;
   });
@@ -40,11 +42,21 @@ void settle(TableFlags& flags) {
   flags.trace.keep_log = !flags.efficiency;
 }
 
-std::string efficiency_of(const Trace& trace, const TableFlags& flags, const AnalysisOptions& options) {
-  const Analysis analysis(trace, options);
+void keep_phase(Analysis& analysis, const std::string& name, std::vector<std::string>& remarks) {
+  const std::size_t phase = analysis.phases.index_named(name);
+  analysis.efficiency =
+      measure_efficiency(analysis.trace, analysis.locator, analysis.submissions, analysis.options.peaks,
+                         [&](Nanos time) { return analysis.phases.index_at(time) == phase; });
+  if (analysis.efficiency.operators.empty() && analysis.efficiency.classes.empty())
+    remarks.push_back(fmt::format("the phase '{}' has no device work, and no operator with a known cost", name));
+}
+
+std::string efficiency_of(Analysis& analysis, const TableFlags& flags, std::vector<std::string>& remarks) {
+  const Trace& trace = analysis.trace;
   if (analysis.efficiency.operators.empty() && analysis.efficiency.classes.empty())
     throw Error(trace.has_shapes ? "it has no times of operators with a known cost"
                                  : "it has no shapes; record with record_shapes=True");
+  if (!flags.query.phase.empty()) keep_phase(analysis, flags.query.phase, remarks);
   const std::size_t rows = flags.view.row_limit.value_or(analysis.efficiency.operators.size());
   if (!flags.output.json) {
     TextLayout page(flags.output.text_options());
@@ -74,24 +86,46 @@ std::string render(std::vector<OperatorTable>& tables, const TableFlags& flags, 
 // Takes the warnings, the remarks and the result.
 using Finish = std::function<void(const std::vector<Warning>&, const std::vector<std::string>&, const std::string&)>;
 
-void run_table(TableFlags& flags, const Finish& finish) {
-  settle(flags);
+void note_idle_flags(const TableFlags& flags, bool is_pasted, IdleFlags& idle) {
+  idle.note(is_pasted, {"--step-marker", "--phase", "--torch-version", "--peak-tflops", "--peak-tbps", "--threads"},
+            "it needs a trace");
+  idle.note(true, {"--project-steps"}, "a table has no savings");
+  idle.note(true, {"--verbose"}, "--row-limit -1 and --whole-names show a table in full");
+  idle.note(!flags.query.step, {"--step-marker"}, "a table uses steps only for --step");
+  idle.note(flags.query.phase.empty(), {"--phase"}, "a table uses phases only for --phase NAME");
+  idle.note(!flags.efficiency, {"--peak-tflops", "--peak-tbps"}, "it needs --efficiency");
+  idle.note(flags.efficiency, {"--torch-version", "--whole-names"}, "it is for torch's own table");
+  idle.note(flags.output.json || flags.csv, {"--whole-names"}, "JSON and CSV cut no name");
+}
+
+void run_table(TableFlags& flags, IdleFlags idle, const Finish& finish) {
+  std::vector<std::string> remarks;
+  settle(flags, remarks);
   Inputs inputs(flags.trace.for_output(flags.output));
+  note_idle_flags(flags, inputs.has_tables(), idle);
+  const auto end_with = [&](const std::vector<Warning>& warnings, const std::string& result) {
+    std::ranges::move(inputs.remarks(), std::back_inserter(remarks));
+    finish(warnings, idle.after(remarks), result);
+  };
   table::Query& query = flags.query;
-  if (Logs logs = inputs.take_logs(); !logs.tables.empty()) {
+  if (inputs.has_tables()) {
+    Logs logs = inputs.take_logs();
     if (!inputs.runs().empty()) throw Error("pass either a trace or pasted tables");
     if (flags.efficiency || query.percentiles || query.step || !query.phase.empty() || !flags.group_by.empty())
       throw Error("a pasted table can be sorted and filtered by name, but this needs a trace");
-    return finish(logs.warnings, inputs.remarks(), render(logs.tables, flags, logs.warnings));
+    return end_with(logs.warnings, render(logs.tables, flags, logs.warnings));
   }
   const Recording& recording = inputs.one_run();
   if (!query.version) query.version = table::parse_version(recording.torch_version);
   naming_failures(recording.trace, [&] {
     const Trace trace = inputs.load(recording);
-    if (flags.efficiency)
-      return finish(trace.warnings, inputs.remarks(), efficiency_of(trace, flags, inputs.options_for(recording)));
+    if (flags.efficiency) {
+      Analysis analysis(trace, inputs.options_for(recording));
+      idle.note_on_peaks({&analysis.efficiency});
+      return end_with(trace.warnings, efficiency_of(analysis, flags, remarks));
+    }
     std::vector tables{table::key_averages(trace, query, inputs.options_for(recording))};
-    finish(trace.warnings, inputs.remarks(), render(tables, flags, trace.warnings));
+    end_with(trace.warnings, render(tables, flags, trace.warnings));
   });
 }
 
@@ -134,7 +168,7 @@ std::string table_for(const std::vector<std::string>& flags, std::vector<std::st
   add_table_flags(command, &parsed);
   command.parse(std::vector(flags.rbegin(), flags.rend()));
   std::string table;
-  run_table(parsed, [&](const auto&, const auto&, const std::string& result) { table = result; });
+  run_table(parsed, IdleFlags(command), [&](const auto&, const auto&, const std::string& result) { table = result; });
   return table;
 }
 
@@ -142,7 +176,9 @@ void add_table(CLI::App& app) {
   const auto flags = std::make_shared<TableFlags>();
   CLI::App& command = *app.add_subcommand("table", "Print torch's key_averages() table, from a trace or pasted text");
   add_table_flags(command, flags.get());
-  command.callback([flags] { run_table(*flags, std::bind_front(&OutputFlags::finish, &flags->output)); });
+  command.callback([flags, &command] {
+    run_table(*flags, IdleFlags(command), std::bind_front(&OutputFlags::finish, &flags->output));
+  });
 }
 
 }  // namespace hotstep::cli

@@ -26,7 +26,7 @@ void add_whatif(CLI::App& app) {
   flags->trace.add_to(command);
   flags->trace.add_as_recorded_to(command);
   flags->output.add_to(command);
-  command.callback([flags] {
+  command.callback([flags, &command] {
     Inputs inputs(flags->trace.for_output(flags->output));
     const Recording& run = inputs.one_run();
     std::vector<Warning> warnings;
@@ -39,7 +39,10 @@ void add_whatif(CLI::App& app) {
       result = flags->output.json ? whatif_json(whatif) : whatif_text(whatif, flags->output.text_options());
       warnings = trace.warnings;
     });
-    flags->output.finish(warnings, inputs.remarks(), result);
+    IdleFlags idle(command);
+    idle.note(true, {"--phase", "--peak-tflops", "--peak-tbps"}, "a prediction does not depend on it");
+    idle.note(flags->output.json, {"--verbose"}, "JSON is always in full");
+    flags->output.finish(warnings, idle.after(inputs.remarks()), result);
   });
 }
 

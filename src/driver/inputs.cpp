@@ -2,6 +2,9 @@
 
 #include "analysis/join/join.h"
 #include "base/error.h"
+#include "base/some_of.h"
+#include "import/memory_limit.h"
+#include "import/timeline/failed_tracing.h"
 #include "io/sniff.h"
 #include "io/system.h"
 #include "io/unwrap.h"
@@ -24,6 +27,11 @@ void refuse_damage(std::vector<Warning> warnings) {
 
 std::string_view folder_of(std::string_view path) { return path.substr(0, path.size() - file_name(path).size()); }
 
+std::vector<std::string> names_of(std::vector<std::string> paths) {
+  for (std::string& path : paths) path = std::string(file_name(path));
+  return paths;
+}
+
 // The ranks of one compile profile are read as the processes of one log.
 void add_compile_rank(Recording rank, Recording& to) {
   std::ranges::move(rank.compile_profile->log.processes, std::back_inserter(to.compile_profile->log.processes));
@@ -45,14 +53,13 @@ Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
   for (const std::string& path : options_.paths) {
     naming_failures(path, [&] {
       protect(path);
-      std::optional<FolderContent> found = is_folder(path) ? read_folder(path) : read_one_run(path);
-      if (!found) return add_file(path);
-      for (Recording& run : found->runs) add_recording(std::move(run));
-      content_.other_traces += found->other_traces;
-      found->files.size() == 1 ? add_file(found->files.front()) : add_some_of(found->files);
+      if (is_folder(path)) return add_folder(path);
+      std::optional<FolderContent> named = read_one_run(path);
+      named ? add_runs(std::move(*named)) : add_file(path);
     });
   }
   if (options_.strict) refuse_damage(logs_.warnings);
+  if (options_.strict) refuse_damage(content_.warnings);
   const auto is_loose = [](const Recording& run) { return !run.pipeline && !run.trace.empty(); };
   if (std::ranges::count_if(content_.runs, is_loose) > 1) {
     std::ranges::copy_if(content_.runs, std::back_inserter(several_), is_loose);
@@ -62,19 +69,25 @@ Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
 
 bool Inputs::read_as_logs(const std::string& path, Source& source, Logs& logs) const {
   protect(path);
-  const std::size_t most = options_.max_memory_mib << 19U;  // Its lines take as much again.
-  std::string bytes = source.read_all(most);
-  if (bytes.size() == most) throw Error("it is past the memory limit; raise that with --max-memory MIB");
+  std::string bytes = read_logs_within(source, options_.max_memory_mib);
   if (source.damage().cut_short || source.damage().corrupt)
     logs.warnings.push_back(
         {"damaged-archive", fmt::format("{} is cut short or corrupt; what came before is read.", file_name(path))});
   return read_logs(std::move(bytes), logs);
 }
 
+void Inputs::add_runs(FolderContent found) {
+  for (const std::string& file : found.owned) protect(file);
+  for (Recording& run : found.runs) add_recording(std::move(run));
+  content_.other_traces += found.other_traces;
+  std::ranges::move(found.warnings, std::back_inserter(content_.warnings));
+}
+
 void Inputs::add_recording(Recording run) {
   if (run.compile_profile) {
     Logs logs{.compile = std::move(run.compile_profile->log)};
     for (const std::string& file : run.compile_profile->files) {
+      protect(file);
       try {
         read_as_logs(file, *unwrap(open_file(file)), logs);
       } catch (const Error& error) {
@@ -95,34 +108,10 @@ void Inputs::add_recording(Recording run) {
   content_.runs.push_back(std::move(run));
 }
 
-// A folder holds other things too.
-void Inputs::add_some_of(const std::vector<std::string>& files) {
-  for (const std::string& file : files) {
-    protect(file);
-    try {
-      const std::unique_ptr<PeekableSource> source = unwrap(open_file(file));
-      // A rank that died leaves an empty or broken file, which only its name can tell from any other.
-      const bool is_named_as_trace =
-          contains_any(file_name(file), {"rank", "trace"}) && contains(file_name(file), ".json");
-      if (source->head().empty() && !is_named_as_trace) continue;
-      const Format format = format_of(source->head());
-      if (format.read_timeline != nullptr || is_named_as_trace) {
-        content_.runs.push_back({.trace = file});
-      } else if (format.read_logs == nullptr || !read_as_logs(file, *source, logs_)) {
-        ignored_.emplace_back(file_name(file));
-      }
-    } catch (const Error& error) {
-      logs_.warnings.push_back({"unreadable-file", fmt::format("{}: {}.", file_name(file), error.what())});
-    }
-  }
-  if (!files.empty() && content_.runs.empty() && logs_.tables.empty() && logs_.compile.empty())
-    throw Error(fmt::format("none of its {} is a trace, a table or a compile log", counted(files.size(), "file")));
-}
-
 void Inputs::add_file(const std::string& path) {
   std::unique_ptr<PeekableSource> source = unwrap(open_file(path, options_.progress));
   if (options_.takes_saved_report && is_saved_report(source->head())) {
-    saved_report_ = read_summary(source->read_all(options_.max_memory_mib << 20U));
+    saved_report_ = read_summary(read_json_within(*source, options_.max_memory_mib));
     return;
   }
   if (format_of(source->head()).read_logs != nullptr) {
@@ -148,22 +137,35 @@ const Recording& Inputs::one_run() {
   if (runs.size() > 1 && options_.paths.size() > 1) throw Error("pass one trace at a time");
   content_.other_traces += runs.size() - 1;
   runs.erase(runs.begin(), runs.end() - 1);
+  std::ranges::move(std::exchange(content_.warnings, {}), std::back_inserter(runs.back().warnings));
+  passed_over_logs_ = !logs_.tables.empty() || !logs_.compile.empty();
   return runs.back();
 }
 
-Trace Inputs::read(const std::string& path, unsigned threads) const {
+ReadOptions Inputs::read_options(unsigned threads) const {
+  return {.threads = threads > 0 ? threads : options_.analysis.threads,
+          .max_memory_mib = options_.max_memory_mib,
+          .keep_log = options_.keep_log};
+}
+
+timeline::Rows Inputs::read(const std::string& path, unsigned threads) const {
   protect(path);
   auto opened = opened_.empty() ? decltype(opened_)::node_type{} : opened_.extract(path);
-  return read_trace(
+  return read_rows(
       opened ? std::move(opened.mapped()) : open_file(path, several_.empty() ? options_.progress : ReadProgress{}),
-      {.threads = threads > 0 ? threads : options_.analysis.threads,
-       .max_memory_mib = options_.max_memory_mib,
-       .keep_log = options_.keep_log});
+      read_options(threads));
 }
 
 Trace Inputs::load(const Recording& run, unsigned threads) const {
-  Trace trace = read(run.trace, threads);
+  return load(run, read(run.trace, threads), threads);
+}
+
+Trace Inputs::load(const Recording& run, timeline::Rows rows, unsigned threads) const {
+  const std::string profiler_said = rows.metadata.profiler_said;
+  Trace trace = timeline::assemble(std::move(rows), read_options(threads));
   if (!trace.rank) trace.rank = run.rank;
+  if (!trace.world_size) trace.world_size = run.world_size;
+  timeline::note_failed_tracing(trace, run.device, profiler_said);
   trace.warnings.insert(trace.warnings.end(), run.warnings.begin(), run.warnings.end());
   if (!run.naming_trace.empty()) add_names(trace, run, threads);
   if (options_.strict) refuse_damage(trace.warnings);
@@ -173,7 +175,7 @@ Trace Inputs::load(const Recording& run, unsigned threads) const {
 void Inputs::add_names(Trace& trace, const Recording& run, unsigned threads) const {
   protect(run.naming_trace);
   try {
-    const Trace naming = read(run.naming_trace, threads);
+    const Trace naming = timeline::assemble(read(run.naming_trace, threads), read_options(threads));
     join::add_names(trace, naming);
     if (!trace.joined) return;
     const AnalysisOptions options{.threads = threads > 0 ? threads : options_.analysis.threads};
@@ -200,11 +202,11 @@ void Inputs::fill(Report& report) {
     if (recording.trace.empty()) {
       report.add_run(recording);
     } else {
-      naming_failures(recording.trace,
-                      [&] { report.add_run(recording, load(recording), options_.analysis, options_.report); });
+      naming_failures(recording.trace, [&] { add_trace(report, recording); });
     }
   }
   if (!report.ranks) note_lone_rank(report);
+  std::ranges::move(std::exchange(content_.warnings, {}), std::back_inserter(logs_.warnings));
   report.set_logs(take_logs());
   for (std::string_view path : options_.paths) {
     while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
@@ -214,16 +216,13 @@ void Inputs::fill(Report& report) {
 }
 
 std::vector<std::string> Inputs::remarks() const {
-  std::vector<std::string> all;
-  const auto some_of = [](const std::vector<std::string>& names) {
-    constexpr std::size_t kMostNamed = 5;
-    return fmt::format("{}{}", fmt::join(first(names, kMostNamed), ", "), names.size() > kMostNamed ? ", ..." : "");
-  };
+  std::vector<std::string> all = what_was_read();
+  if (passed_over_logs_) all.emplace_back("passed over the tables and compile logs, which `hotstep report` reads");
   if (!ignored_.empty())
     all.push_back(fmt::format("passed over {}: {}", counted(ignored_.size(), "unrelated file"), some_of(ignored_)));
   if (!left_out_.empty())
     all.push_back(fmt::format("left out {} of another cycle or run, which you can pass by name: {}",
-                              counted(left_out_.size(), "trace"), some_of(left_out_)));
+                              counted(left_out_.size(), "trace"), some_of(names_of(left_out_))));
   if (content_.other_traces > 0 && !content_.runs.empty()) {
     const auto plain = std::ranges::find_if(content_.runs, [](const Recording& run) { return !run.pipeline; });
     all.push_back(fmt::format("this is {}; the folder holds {}, which you can pass by name",

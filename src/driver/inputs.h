@@ -33,6 +33,7 @@ class Inputs {
   explicit Inputs(InputOptions options);
 
   [[nodiscard]] const std::vector<Recording>& runs() const { return content_.runs; }
+  [[nodiscard]] bool has_tables() const { return !logs_.tables.empty(); }
   [[nodiscard]] Logs take_logs() { return std::move(logs_); }
   // For a command that reads one trace: the newest.
   [[nodiscard]] const Recording& one_run();
@@ -49,24 +50,43 @@ class Inputs {
   [[nodiscard]] std::optional<Summary>& saved_report() { return saved_report_; }
   void keep_profiler_cost() { options_.report.as_recorded = true; }
   [[nodiscard]] bool left_out_traces() const { return !left_out_.empty(); }
-  // What was left unread.
+  // What was read of each folder, and what was left unread.
   [[nodiscard]] std::vector<std::string> remarks() const;
 
  private:
   void add_file(const std::string& path);
-  void add_some_of(const std::vector<std::string>& files);
+  void add_folder(const std::string& folder);
+  bool add_newest_iteration(const std::string& folder);
+  bool add_content(const std::string& folder, FolderContent found);
+  bool add_if_known(const std::string& file);
+  [[nodiscard]] std::vector<std::string> what_was_read() const;
+  void add_runs(FolderContent found);
   void add_recording(Recording run);
   bool read_as_logs(const std::string& path, Source& source, Logs& logs) const;
   void add_names(Trace& trace, const Recording& run, unsigned threads) const;
   void protect(const std::string& path) const;
   void add_ranks(Report& report);
+  void add_trace(Report& report, const Recording& run);
+  [[nodiscard]] std::string summarise(Trace trace, const Recording& run, const std::string& name,
+                                      unsigned threads) const;
+  [[nodiscard]] Ranks merge(std::vector<std::string> summaries);
   void note_lone_rank(const Report& report);
-  [[nodiscard]] Trace read(const std::string& path, unsigned threads) const;
+  [[nodiscard]] ReadOptions read_options(unsigned threads) const;
+  [[nodiscard]] timeline::Rows read(const std::string& path, unsigned threads) const;
+  [[nodiscard]] Trace load(const Recording& run, timeline::Rows rows, unsigned threads) const;
+
+  struct ReadFolder {
+    std::string path;
+    std::vector<std::string> files;
+  };
 
   InputOptions options_;
   FolderContent content_;
   std::vector<Recording> several_;
+  std::vector<ReadFolder> folders_;  // Those that no manifest speaks for.
   std::vector<std::string> left_out_;
+  std::vector<std::string> of_other_jobs_;
+  bool passed_over_logs_ = false;
   Logs logs_;
   std::optional<Summary> saved_report_;
   std::vector<std::string> ignored_;

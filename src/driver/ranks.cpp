@@ -5,6 +5,7 @@
 #include "compare/ranks/merge.h"
 #include "driver/inputs.h"
 #include "import/text/lines.h"
+#include "import/timeline/merged_ranks.h"
 #include "io/system.h"
 #include "output/json/json.h"
 
@@ -29,18 +30,21 @@ constexpr std::string_view kStrictRefusal = "--strict refuses this: ";
 
 }  // namespace
 
+std::string Inputs::summarise(Trace trace, const Recording& run, const std::string& name, unsigned threads) const {
+  if (!trace.rank) trace.rank = rank_in_name(run.trace);
+  AnalysisOptions options = options_for(run);
+  options.threads = threads;
+  std::vector<std::string> matched;
+  for (PhaseRule& rule : options.phases) {
+    rule.must_match = false;
+    if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
+  }
+  return rank_summary(make_trace_report(trace, options, options_.report), name, matched);
+}
+
 std::string Inputs::summarise_rank(const Recording& run, unsigned threads) const {
   try {
-    Trace trace = load(run, threads);
-    if (!trace.rank) trace.rank = rank_in_name(run.trace);
-    AnalysisOptions options = options_for(run);
-    options.threads = threads;
-    std::vector<std::string> matched;
-    for (PhaseRule& rule : options.phases) {
-      rule.must_match = false;
-      if (!find_spans(trace, NameSet::containing(trace, rule.text)).empty()) matched.push_back(rule.text);
-    }
-    return rank_summary(make_trace_report(trace, options, options_.report), run.trace, matched);
+    return summarise(load(run, threads), run, run.trace, threads);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), run.trace);
   }
@@ -55,16 +59,7 @@ void Inputs::note_lone_rank(const Report& report) {
   if (missing) logs_.warnings.push_back(*missing);
 }
 
-void Inputs::add_ranks(Report& report) {
-  if (!opened_.empty()) throw Error("a pipe cannot be one of several traces; pass files");
-  std::vector<std::string> summaries = std::move(options_.summaries);
-  if (summaries.empty()) {
-    const unsigned threads = options_.analysis.threads;
-    const unsigned at_once = std::min({threads, kMostAtOnce, static_cast<unsigned>(several_.size())});
-    summaries.resize(several_.size());
-    parallel_for(several_.size(), at_once,
-                 [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
-  }
+Ranks Inputs::merge(std::vector<std::string> summaries) {
   std::vector<Rank> read;
   for (std::string& summary : summaries) read.push_back(read_rank(std::exchange(summary, {})));
   Ranks all = merge_ranks(std::move(read));
@@ -75,13 +70,45 @@ void Inputs::add_ranks(Report& report) {
     rule.must_match = std::ranges::none_of(
         all.ranks, [&](const Rank& one) { return std::ranges::count(one.matched_phases, rule.text) > 0; });
   }
+  return all;
+}
+
+// The report's only trace may hold several ranks.
+void Inputs::add_trace(Report& report, const Recording& run) {
+  timeline::Rows rows = read(run.trace, 0);
+  const timeline::MergedRanks merged(rows);
+  if (!merged.can_be_split() || content_.runs.size() > 1 || report.ranks || run.pipeline) {
+    report.add_run(run, load(run, std::move(rows), 0), options_.analysis, options_.report);
+    return;
+  }
+  std::vector<std::string> summaries;
+  for (std::size_t rank = 0; rank < merged.processes().size(); ++rank)
+    summaries.push_back(summarise(load(run, merged.rows_of(rank), 0), run, run.trace, options_.analysis.threads));
+  Ranks all = merge(std::move(summaries));
+  all.notes.push_back(merged.note());
+  report.ranks = std::move(all);
+  report.add_run(run, load(run, merged.rows_of(0), 0), options_.analysis, options_.report);
+}
+
+void Inputs::add_ranks(Report& report) {
+  if (!opened_.empty()) throw Error("a pipe cannot be one of several traces; pass files");
+  std::vector<std::string> summaries = std::move(options_.summaries);
+  if (summaries.empty()) {
+    const unsigned threads = options_.analysis.threads;
+    const unsigned at_once = std::min({threads, kMostAtOnce, static_cast<unsigned>(several_.size())});
+    summaries.resize(several_.size());
+    parallel_for(several_.size(), at_once,
+                 [&](std::size_t at) { summaries[at] = summarise_rank(several_[at], threads / at_once); });
+  }
+  Ranks all = merge(std::move(summaries));
   const bool is_one_process = all.ranks.size() == 1;
   if (is_one_process && !all.left_out.empty() && std::ranges::none_of(options_.paths, is_folder)) {
     throw Error(fmt::format(
         "{} were given that are not of different ranks; pass one trace at a time, or compare two with `hotstep diff`",
         counted(several_.size(), "trace")));
   }
-  for (const std::string& path : all.left_out) left_out_.emplace_back(file_name(path));
+  left_out_ = all.left_out;
+  of_other_jobs_ = all.of_other_jobs;
   // The lowest rank is read in full, for the report's `trace` and the page's timeline.
   const auto lowest = std::ranges::find(several_, all.ranks.front().path, &Recording::trace);
   if (lowest != several_.end()) content_.runs.emplace_back(*lowest).rank = all.ranks.front().rank;

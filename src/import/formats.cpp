@@ -4,7 +4,6 @@
 #include "import/compile/readers.h"
 #include "import/kineto/reader.h"
 #include "io/sniff.h"
-#include "io/system.h"
 #include "io/unwrap.h"
 
 namespace hotstep {
@@ -17,9 +16,6 @@ constexpr std::array kFormats{
     Format{.sniff = kineto::sniff, .read_timeline = kineto::read},
 };
 
-// Past this many events, the freed rows are a large part of the process's memory.
-constexpr std::uint64_t kManyEvents = 1'000'000;
-
 }  // namespace
 
 Format format_of(std::string_view head) {
@@ -27,16 +23,18 @@ Format format_of(std::string_view head) {
   return found == kFormats.end() ? Format{} : *found;
 }
 
-Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
+timeline::Rows read_rows(std::unique_ptr<Source> source, const ReadOptions& options) {
   const std::unique_ptr<PeekableSource> plain = unwrap(std::move(source));
   auto* read = format_of(plain->head()).read_timeline;
   if (read == nullptr) {
     if (const std::optional<std::string> foreign = describe_foreign_format(plain->head())) throw Error(*foreign);
     read = kineto::read;  // It finds events behind damage, and otherwise says what the file lacks.
   }
-  Trace trace = timeline::assemble(read(*plain, options), options);
-  if (trace.events > kManyEvents) return_freed_memory();
-  return trace;
+  return read(*plain, options);
+}
+
+Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options) {
+  return timeline::assemble(read_rows(std::move(source), options), options);
 }
 
 bool read_logs(std::string bytes, Logs& logs) {

@@ -24,7 +24,8 @@ struct Format {
 
 // Going by the first bytes, after any compression. It has neither reader if no format knows them.
 [[nodiscard]] Format format_of(std::string_view head);
-// `source` may be compressed. Throws an Error that says what it is, if it is no trace.
+// `source` may be compressed. Both throw an Error that says what it is, if it is no trace.
+[[nodiscard]] timeline::Rows read_rows(std::unique_ptr<Source> source, const ReadOptions& options);
 [[nodiscard]] Trace read_trace(std::unique_ptr<Source> source, const ReadOptions& options);
 // What no format knows is read as text.
 bool read_logs(std::string bytes, Logs& logs);

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 #include <string_view>
 #include <thread>
 
@@ -39,6 +40,19 @@ std::filesystem::path own_path() {
 #endif
   std::error_code ignored;
   return std::filesystem::canonical(link.c_str(), ignored);
+}
+
+std::vector<std::string> entries_in(const std::string& folder, std::filesystem::file_type type) {
+  std::error_code failure;
+  std::vector<std::string> entries;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
+    std::error_code ignored;
+    if (entry.status(ignored).type() == type && !entry.path().filename().string().starts_with('.'))
+      entries.push_back(entry.path().string());
+  }
+  if (failure) throw Error("cannot list it: " + failure.message());
+  std::ranges::sort(entries);
+  return entries;
 }
 
 }  // namespace
@@ -91,17 +105,23 @@ bool is_folder(const std::string& path) {
 }
 
 std::vector<std::string> files_in(const std::string& folder) {
-  std::error_code failure;
-  std::vector<std::string> files;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, failure)) {
-    std::error_code ignored;
-    if (entry.is_regular_file(ignored) && !entry.path().filename().string().starts_with('.')) {
-      files.push_back(entry.path().string());
-    }
+  std::error_code ignored;
+  std::vector<std::string> files = entries_in(folder, std::filesystem::file_type::regular);
+  // A file goes by its own name rather than a link's.
+  std::ranges::stable_partition(files,
+                                [&](const std::string& file) { return !std::filesystem::is_symlink(file, ignored); });
+  std::set<std::filesystem::path> seen;
+  std::vector<std::string> distinct;
+  for (std::string& file : files) {
+    const std::filesystem::path target = std::filesystem::canonical(file, ignored);
+    if (target.empty() || seen.insert(target).second) distinct.push_back(std::move(file));
   }
-  if (failure) throw Error("cannot list it: " + failure.message());
-  std::ranges::sort(files);
-  return files;
+  std::ranges::sort(distinct);
+  return distinct;
+}
+
+std::vector<std::string> folders_in(const std::string& folder) {
+  return entries_in(folder, std::filesystem::file_type::directory);
 }
 
 }  // namespace hotstep

@@ -22,7 +22,9 @@ void return_freed_memory();
 
 [[nodiscard]] bool is_folder(const std::string& path);
 [[nodiscard]] bool is_regular_file(const std::string& path);
-// The regular files directly inside, sorted, without hidden ones.
+// The regular files directly inside, sorted, without hidden ones. A symbolic link and its target count once.
 [[nodiscard]] std::vector<std::string> files_in(const std::string& folder);
+// The folders directly inside, sorted, without hidden ones.
+[[nodiscard]] std::vector<std::string> folders_in(const std::string& folder);
 
 }  // namespace hotstep

@@ -76,14 +76,41 @@ int replace_file(const std::string& path, std::string_view text) {
   return failure;
 }
 
+// Where a write would land, also through a link whose target does not exist yet.
+std::filesystem::path destination_of(const std::string& output) {
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  std::filesystem::path path = std::filesystem::absolute(output, ignored);
+  for (int links = 0; links < kMostLinks && std::filesystem::is_symlink(path, ignored); ++links)
+    path = path.parent_path() / std::filesystem::read_symlink(path, ignored);
+  const std::filesystem::path resolved = std::filesystem::weakly_canonical(path, ignored);
+  return resolved.empty() ? path : resolved;
+}
+
+bool look_up_output(const std::string& output, struct stat& status) {
+  return (output.empty() ? fstat(STDOUT_FILENO, &status) : stat(output.c_str(), &status)) == 0;
+}
+
+bool is_one_regular_file(const struct stat& one, const struct stat& other) {
+  return S_ISREG(one.st_mode) && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 }  // namespace
+
+void refuse_shared_output(const std::string& first, const std::string& second) {
+  struct stat one{};
+  struct stat other{};
+  const bool both_exist = look_up_output(first, one) && look_up_output(second, other);
+  if (both_exist ? is_one_regular_file(one, other) : !first.empty() && destination_of(first) == destination_of(second))
+    throw Error("two outputs would both be written to " + second + "; give each its own file");
+}
 
 void refuse_to_overwrite(const std::string& input, const std::string& output) {
   struct stat in{};
   struct stat out{};
-  const bool both_exist = (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 &&
-                          (output.empty() ? fstat(STDOUT_FILENO, &out) : stat(output.c_str(), &out)) == 0;
-  if (both_exist && S_ISREG(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino) {
+  const bool both_exist =
+      (input == "-" ? fstat(STDIN_FILENO, &in) : stat(input.c_str(), &in)) == 0 && look_up_output(output, out);
+  if (both_exist && is_one_regular_file(in, out)) {
     throw Error("the output would overwrite this input; choose another file");
   }
 }

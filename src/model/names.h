@@ -36,6 +36,9 @@ enum class Tag : std::uint8_t {
   kDataLoading,
   kLoaderWorkers,
   kOptimizer,
+  kOptimizerStep,
+  kGenerateLoop,  // Of transformers.
+  kGenerateStep,
   kBackward,
   kOffloading,
   kOffloadHook,

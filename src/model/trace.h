@@ -223,7 +223,8 @@ struct Trace {
   bool has_shapes = false;
   bool has_call_stacks = false;  // Operators carry their own stack, as in torch 1.x.
   bool cut_short = false;
-  bool clock_skew = false;  // Some device work was stamped before its launch.
+  bool device_tracing_failed = false;  // The recorder asked for device work, and got none.
+  bool clock_skew = false;             // Some device work was stamped before its launch.
   std::vector<Warning> warnings;
 
   [[nodiscard]] std::string_view text(StringId id) const { return strings[id]; }

@@ -7,6 +7,7 @@
 namespace hotstep {
 
 inline constexpr std::string_view kBusyMachine = "busy-machine";
+inline constexpr std::string_view kMergedRanks = "merged-ranks";
 
 // Says that the input was repaired, incomplete or implausible. There is one for each kind of fault.
 struct Warning {

@@ -46,7 +46,8 @@ struct Ranks {
   std::vector<std::int64_t> unmatched_ranks;  // Those with no collective that the others have.
   Findings findings;
   std::vector<Warning> warnings;
-  std::vector<std::string> left_out;  // Paths: other cycles, and traces with no rank.
+  std::vector<std::string> of_other_jobs;  // Paths, which a warning names.
+  std::vector<std::string> left_out;       // Paths: other cycles, and traces with no rank.
 };
 
 }  // namespace hotstep

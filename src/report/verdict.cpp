@@ -20,6 +20,11 @@ Nanos idle_for_host(const Analysis& analysis) {
 
 Verdict without_device_work(const Analysis& analysis) {
   const Trace& trace = analysis.trace;
+  if (trace.device_tracing_failed) {
+    return {Bound::kUnknown,
+            "device tracing was on but recorded nothing, so the device's part cannot be judged.",
+            {"Operator times are the host's alone. If the script runs on the CPU, record with --device cpu."}};
+  }
   if (std::ranges::any_of(trace.calls, &Call::launches)) {
     return {Bound::kUnknown,
             "work was launched, but the trace holds none of it, so the device's part cannot be judged."};

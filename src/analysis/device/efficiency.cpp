@@ -15,18 +15,20 @@ class RateMeter {
       : trace_(trace), locator_(locator), submissions_(submissions) {}
 
   // The outermost operator with a known cost takes all that runs inside it.
-  std::vector<OperatorRate> measure() {
+  std::vector<OperatorRate> measure(const TimeFilter& keeps) {
     for (const ThreadId thread : trace_.threads.ids()) {
       Nanos taken_until = 0;
       for (const SpanId id : trace_.operators.of_thread[thread]) {
         if (trace_.operators.start[id] < taken_until || !trace_.names[trace_.operators.name[id]].operator_class)
           continue;
         taken_until = trace_.operators.end[id];
+        if (keeps && !keeps(trace_.operators.start[id])) continue;
         if (OperatorRate* const rate = rate_for(id)) add_call(*rate, thread, trace_.operators.interval(id));
       }
     }
     std::erase_if(rates_, [](const OperatorRate& rate) { return rate.time <= 0; });
     std::ranges::stable_sort(rates_, std::greater{}, &OperatorRate::time);
+    for (std::size_t at = 0; at < rates_.size(); ++at) rates_[at].id = at + 1;
     return std::move(rates_);
   }
 
@@ -88,7 +90,7 @@ void set_against_peak(OperatorRate& rate, const Peak& peak) {
 }
 
 std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<OperatorRate>& rates,
-                                     Column<DeviceOpId, WorkClass>& class_of) {
+                                     const TimeFilter& keeps, Column<DeviceOpId, WorkClass>& class_of) {
   Column<DeviceOpId, std::optional<WorkClass>> of_op(trace.device_ops.size());
   for (const OperatorRate& rate : rates) {
     for (const DeviceOpId id : rate.kernels) of_op[id] = rate.kind;
@@ -101,6 +103,7 @@ std::vector<ClassTime> time_by_class(const Trace& trace, const std::vector<Opera
     WorkClass kind = by_name == WorkClass::kCopy ? WorkClass::kCopy : of_op[id].value_or(by_name);
     if (op.kind == WorkKind::kCommunication) kind = WorkClass::kCommunication;
     class_of.push_back(kind);
+    if (keeps && !(known(op.launch) && keeps(trace.calls[op.launch].start))) continue;
     ClassTime& total = classes[static_cast<std::size_t>(kind)];
     total = {kind, total.kernels + 1, total.time + op.duration()};
   }
@@ -134,15 +137,17 @@ std::string_view hidden_device(const Trace& trace) {
   return {};
 }
 
-Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
-                              PeakOverride given) {
+namespace {
+
+Efficiency efficiency_where(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                            PeakOverride given, const TimeFilter& keeps) {
   Efficiency efficiency;
   // Where a device works behind the host unseen, the host's times say nothing of an operator's speed.
-  if (trace.has_shapes && (!trace.device_ops.empty() || hidden_device(trace).empty()))
-    efficiency.operators = RateMeter(trace, locator, submissions).measure();
+  if (trace.has_shapes && !trace.device_tracing_failed && (!trace.device_ops.empty() || hidden_device(trace).empty()))
+    efficiency.operators = RateMeter(trace, locator, submissions).measure(keeps);
   if (trace.device_ops.empty() && std::ranges::any_of(efficiency.operators, is_beyond_any_cpu))
     efficiency.operators.clear();
-  efficiency.classes = time_by_class(trace, efficiency.operators, efficiency.class_of);
+  efficiency.classes = time_by_class(trace, efficiency.operators, keeps, efficiency.class_of);
 
   const bool one_kind = !trace.devices.empty() && std::ranges::all_of(trace.devices, [&](const Device& one) {
     return one.name == trace.devices.front().name;
@@ -154,6 +159,24 @@ Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const 
   if (peak.bandwidth > 0) efficiency.peak_bandwidth = peak.bandwidth;
   for (OperatorRate& rate : efficiency.operators) set_against_peak(rate, peak);
   return efficiency;
+}
+
+}  // namespace
+
+Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                              PeakOverride given) {
+  return efficiency_where(trace, locator, submissions, given, {});
+}
+
+Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                              PeakOverride given, const TimeFilter& keeps) {
+  const Efficiency whole = efficiency_where(trace, locator, submissions, given, {});
+  std::map<std::pair<StringId, InputsId>, std::size_t> ids;
+  for (const OperatorRate& rate : whole.operators) ids[{rate.name, rate.inputs}] = rate.id;
+  Efficiency part = efficiency_where(trace, locator, submissions, given, keeps);
+  for (OperatorRate& rate : part.operators) rate.id = ids[{rate.name, rate.inputs}];
+  std::erase_if(part.operators, [](const OperatorRate& rate) { return rate.id == 0; });
+  return part;
 }
 
 }  // namespace hotstep

@@ -1,6 +1,8 @@
 // How close each operator comes to what the device can do.
 #pragma once
 
+#include <functional>
+
 #include "analysis/device/submissions.h"
 #include "analysis/place.h"
 #include "cost/operator_cost.h"
@@ -18,7 +20,8 @@ struct OperatorRate {
   StringId name = kNone<StringId>;
   InputsId inputs{};
   WorkClass kind = WorkClass::kOther;
-  Cost cost;  // Of one call.
+  Cost cost;           // Of one call.
+  std::size_t id = 0;  // Its place by time in the whole trace, from 1.
   std::size_t calls = 0;
   Nanos time = 0;  // Of their kernels or, in a run on the CPU, their own.
   Place place;     // Of the first.
@@ -52,6 +55,11 @@ struct Efficiency {
 
 [[nodiscard]] Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
                                             PeakOverride given);
+
+// The same for just the work that the host began at a time which `keeps` accepts. Rows keep their ids.
+using TimeFilter = std::function<bool(Nanos)>;
+[[nodiscard]] Efficiency measure_efficiency(const Trace& trace, const Locator& locator, const Submissions& submissions,
+                                            PeakOverride given, const TimeFilter& keeps);
 
 // "2x64, 64x8": the tensors among its inputs.
 [[nodiscard]] std::string input_shapes(const Trace& trace, const OperatorRate& rate);

@@ -1,6 +1,11 @@
 #include "analysis/loop/phases.h"
 
+#include <fmt/format.h>
+
 #include <set>
+
+#include "base/error.h"
+#include "base/units.h"
 
 namespace hotstep {
 namespace {
@@ -55,6 +60,13 @@ std::vector<Phases::Segment> flatten(const std::vector<Phase>& phases, std::size
 const Phase* Phases::find(std::string_view name) const {
   const auto found = std::ranges::find(list, name, [](const Phase& phase) { return lowercase(phase.name); });
   return found == list.end() ? nullptr : &*found;
+}
+
+std::size_t Phases::index_named(std::string_view name) const {
+  const auto exact = std::ranges::find(list, name, &Phase::name);
+  const Phase* const phase = exact != list.end() ? &*exact : find(lowercase(name));
+  if (phase == nullptr) throw Error(fmt::format("it has no phase '{}'; it has {}", name, listed(list, &Phase::name)));
+  return static_cast<std::size_t>(phase - list.data());
 }
 
 std::size_t Phases::index_at(Nanos time) const {

@@ -38,6 +38,8 @@ struct Phases {
 
   [[nodiscard]] const Phase* find(std::string_view name) const;
   [[nodiscard]] std::size_t index_at(Nanos time) const;
+  // Of the phase that a user asks for, in any case of letters. Throws an Error that lists the phases.
+  [[nodiscard]] std::size_t index_named(std::string_view name) const;
 
   // Calls visit(phase index, piece) for the pieces of `window`.
   template <class Visit>

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "analysis/loop/generation.h"
+#include "analysis/loop/optimizer_steps.h"
 #include "analysis/loop/pattern.h"
 #include "base/stats.h"
 
@@ -178,6 +180,14 @@ bool is_training(const HostSpans& profiler_steps, const Landmarks& marks) {
   return over_half(std::ranges::count_if(profiler_steps, only_trains), std::ssize(profiler_steps));
 }
 
+Loop find_token_loop(const Trace& trace) {
+  Generation generation = find_generation(trace);
+  const HostSpans calls = on_busiest_thread(std::move(generation.model_calls));
+  if (calls.size() < 2) return {};
+  return loop_around(trace, {.pipeline_calls = std::move(generation.calls)}, StepSource::kGenerate, calls.front(),
+                     as_steps(calls));
+}
+
 }  // namespace
 
 std::optional<std::size_t> Loop::step_at(Nanos time) const {
@@ -204,6 +214,14 @@ Loop find_loop(const Trace& trace, const Locator& locator, const Submissions& su
     const HostSpans schedulers = on_busiest_thread(marks.scheduler);
     const StepSource source = marks.scheduler_is_annotated ? StepSource::kSchedulerLabel : StepSource::kSchedulerFrames;
     return loop_around(trace, marks, source, schedulers.front(), denoising_cores(trace, marks, schedulers));
+  }
+
+  if (profiler_steps.empty()) {
+    if (Loop training = find_training_loop(trace, marks, locator.main_thread()); !training.steps.empty())
+      return training;
+  }
+  if (profiler_steps.empty() || (profiler_steps.size() == 1 && marks.backward.empty())) {
+    if (Loop tokens = find_token_loop(trace); !tokens.steps.empty()) return tokens;
   }
 
   // Without frames, a sampler inside one ProfilerStep shows only by the size of what repeats: no layer is that large.

@@ -9,9 +9,19 @@
 
 namespace hotstep {
 
-enum class StepSource : std::uint8_t { kNone, kMarker, kSchedulerLabel, kSchedulerFrames, kProfilerSteps, kPattern };
+enum class StepSource : std::uint8_t {
+  kNone,
+  kMarker,
+  kSchedulerLabel,
+  kSchedulerFrames,
+  kProfilerSteps,
+  kOptimizer,
+  kGenerate,
+  kPattern
+};
 [[nodiscard]] inline std::string_view name_of(StepSource source) {
-  return name_among(source, {"none", "marker", "scheduler-annotation", "scheduler-frames", "profiler-step", "pattern"});
+  return name_among(source, {"none", "marker", "scheduler-annotation", "scheduler-frames", "profiler-step",
+                             "optimizer-step", "generate-step", "pattern"});
 }
 
 struct Iteration : Interval {

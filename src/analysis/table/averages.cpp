@@ -42,16 +42,13 @@ class Selector {
     if (query.step && *query.step >= analysis_->loop.steps.size())
       throw Error(fmt::format("--step {} is not among its {}, which count from 0", *query.step,
                               counted(analysis_->loop.steps.size(), "step")));
-    if (query.phase.empty() || analysis_->phases.find(query.phase) != nullptr) return;
-    throw Error(
-        fmt::format("it has no phase '{}'; it has {}", query.phase, listed(analysis_->phases.list, &Phase::name)));
+    if (!query.phase.empty()) phase_ = analysis_->phases.index_named(query.phase);
   }
 
   [[nodiscard]] bool keeps(const Measured& one) const {
     const Nanos time = one.launch != nullptr ? one.launch->start : one.time;
     if (query_.step && analysis_->loop.step_at(time) != query_.step) return false;
-    return query_.phase.empty() || (time >= 0 && time < trace_.wall &&
-                                    analysis_->phases.list[analysis_->phases.index_at(time)].name == query_.phase);
+    return !phase_ || (time >= 0 && time < trace_.wall && analysis_->phases.index_at(time) == *phase_);
   }
 
   StringId group_of(const Measured& one) {
@@ -86,6 +83,7 @@ class Selector {
   const Trace& trace_;
   const Query& query_;
   std::optional<Analysis> analysis_;
+  std::optional<std::size_t> phase_;
   std::map<std::pair<InputsId, StringId>, StringId> groups_;
   StringPool titles_;
 };

@@ -73,8 +73,8 @@ void add_baseline(Metrics now, Metrics before, const Limits& limits, CheckResult
 // Empty when the input is whole enough for its limits.
 std::string gap_in(const Summary& report, const Summary* baseline, const Metrics& now, const Limits& limits) {
   for (const Warning& warning : report.warnings) {
-    if (is_any(warning.code, {"cut-short", "run-failed", "recording-stopped", "compile-unfinished", "unreadable-record",
-                              "log-start-lost", "unreadable-rank"}))
+    if (is_any(warning.code, {kMergedRanks, "cut-short", "run-failed", "recording-stopped", "compile-unfinished",
+                              "unreadable-record", "log-start-lost", "unreadable-rank"}))
       return warning.code;
   }
   const bool needs_kernels = baseline != nullptr || std::ranges::any_of(limits.most, [](const auto& limit) {

@@ -1,9 +1,40 @@
 #include "compare/ranks/merge.h"
 
+#include "import/mixed_runs.h"
+
 namespace hotstep {
 namespace {
 
 constexpr Nanos kWidestClockError = 600 * kSecond;  // No cluster's clocks are this far apart.
+
+// Where the times cannot tell, the smaller job is the newer: a larger one would have written over its files.
+void drop_earlier_jobs(std::vector<Rank>& read, Ranks& all) {
+  const Rank* newest = nullptr;
+  const auto recency = [](const Rank& one) { return std::pair(one.epoch, -one.world_size.value_or(0)); };
+  for (const Rank& one : read) {
+    if (one.world_size > 0 && (newest == nullptr || recency(one) > recency(*newest))) newest = &one;
+  }
+  if (newest == nullptr) return;
+  const std::int64_t world = newest->world_size.value_or(0);
+  std::erase_if(read, [&](const Rank& one) {
+    if (one.world_size <= 0 || one.world_size == world) return false;
+    all.of_other_jobs.push_back(one.path);
+    return true;
+  });
+  if (!all.of_other_jobs.empty()) all.warnings.push_back(mixed_runs(world, all.of_other_jobs));
+}
+
+// A file into which the ranks were merged can carry the metadata of one of them.
+void drop_merged_copies(std::vector<Rank>& read, Ranks& all) {
+  const auto is_merged = [](const Rank& one) {
+    return std::ranges::count(one.summary.warnings, kMergedRanks, &Warning::code) > 0;
+  };
+  if (std::ranges::all_of(read, is_merged)) return;
+  for (const Rank& one : read) {
+    if (is_merged(one)) all.left_out.push_back(one.path);
+  }
+  std::erase_if(read, is_merged);
+}
 
 // Of several cycles, it takes the latest that every rank reached.
 void choose_traces(std::vector<Rank> read, Ranks& all) {
@@ -124,6 +155,8 @@ Ranks merge_ranks(std::vector<Rank> read) {
       all.warnings.push_back({"unreadable-rank", fmt::format("{} is left out: {}.", file_name(one.path), one.error)});
   }
   std::erase_if(read, [](const Rank& one) { return !one.error.empty(); });
+  drop_merged_copies(read, all);
+  drop_earlier_jobs(read, all);
   choose_traces(std::move(read), all);
   if (all.ranks.size() < 2) return all;
   note_gaps(all);

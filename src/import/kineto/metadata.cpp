@@ -49,6 +49,8 @@ void read_members(std::string_view members, std::uint64_t offset, TopLevelKeys& 
       if (const auto steps = value["whole_steps"].integer())
         metadata.whole_profiler_steps = static_cast<std::size_t>(*steps);
       metadata.scheduling = read_scheduling(value["scheduling"]);
+      metadata.asked_device = value["device"].text();
+      metadata.profiler_said = value["profiler_said"].text();
     } else if (key == "baseTimeNanoseconds") {
       metadata.base_time = std::clamp<Nanos>(value.integer().value_or(0), 0, kForever);
     } else if (key == "profile_memory") {

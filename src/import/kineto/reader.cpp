@@ -8,6 +8,7 @@
 #include "import/json/scalars.h"
 #include "import/kineto/boundaries.h"
 #include "import/kineto/parallel_parser.h"
+#include "import/memory_limit.h"
 #include "io/sniff.h"
 
 namespace hotstep::kineto {
@@ -84,13 +85,17 @@ Rows read(Source& text, const ReadOptions& options) {
   const bool bare_array = list.key == 0;
   Rows rows;
   TopLevelKeys metadata;
-  if (!bare_array) metadata.read_header(std::string_view(head).substr(0, list.key), rows.faults);
+  const std::string_view header = std::string_view(head).substr(0, list.key);
+  require_json_within(header, options.max_memory_mib);
+  if (!bare_array) metadata.read_header(header, rows.faults);
 
   ChunkCutter cutter(text, head.substr(list.first), list.first, options.chunk_bytes);
   const ListEnd end = read_events(cutter, options, rows);
   const StreamDamage damage = text.damage();
   require_spans(rows, !end.closed, bare_array);
   if (end.closed) {
+    // A second trace there is not parsed.
+    if (!contains(end.trailer, "\"ph\"")) require_json_within(end.trailer, options.max_memory_mib);
     metadata.read_trailer(end.trailer, end.offset, !bare_array, rows.faults);
   } else {
     rows.faults.note_at_byte(Fault::kCutShort, end.offset);

@@ -2,8 +2,12 @@
 
 #include <fmt/ranges.h>
 
+#include <map>
+
 #include "base/error.h"
 #include "import/manifest/sections.h"
+#include "import/mixed_runs.h"
+#include "import/text/lines.h"
 #include "io/file.h"
 #include "io/system.h"
 
@@ -25,6 +29,9 @@ struct Manifest {
     return std::ranges::any_of(Words{"pipeline", "audit", "compile_profile"},
                                [&](std::string_view key) { return (*root)[key].is_object(); });
   }
+  // Manifests with the same one record the same work.
+  [[nodiscard]] std::string series() const { return is_named() ? "named " + (*root)["options"]["name"].text() : ""; }
+  [[nodiscard]] std::optional<std::int64_t> world_size() const { return (*root)["world_size"].integer(); }
   [[nodiscard]] const std::vector<json::Value>& traces() const { return (*root)["traces"].items; }
 };
 
@@ -69,7 +76,9 @@ void add_run(const Manifest& manifest, FolderContent& content) {
   Recording run{.name = root["options"]["name"].text(),
                 .manifest = manifest.path,
                 .torch_version = root["versions"]["torch"].text(),
+                .device = root["device"]["type"].text(),
                 .rank = manifest.rank >= 0 ? std::optional(manifest.rank) : std::nullopt,
+                .world_size = manifest.world_size(),
                 .pipeline = read_pipeline_run(root["pipeline"]),
                 .benchmark = read_benchmark(root["benchmark"]),
                 .audit = read_audit(root["audit"]),
@@ -95,14 +104,34 @@ void add_run(const Manifest& manifest, FolderContent& content) {
   content.runs.push_back(std::move(run));
 }
 
+// `manifests` is oldest first.
+void drop_earlier_jobs(std::vector<Manifest>& manifests, std::vector<Warning>& warnings) {
+  std::map<std::string, std::optional<std::int64_t>> newest_world;
+  for (const Manifest& one : manifests) newest_world[one.series()] = one.world_size();
+  std::map<std::int64_t, std::vector<std::string>> left_out;
+  std::erase_if(manifests, [&](const Manifest& one) {
+    const std::optional<std::int64_t> world = newest_world[one.series()];
+    if (!world || fits_world(*world, one.rank, one.world_size())) return false;
+    for (const json::Value& entry : one.traces()) left_out[*world].push_back(entry["file"].text());
+    if (one.traces().empty()) left_out[*world].push_back(one.path);
+    return true;
+  });
+  for (const auto& [world, files] : left_out) warnings.push_back(mixed_runs(world, files));
+}
+
 FolderContent read_runs(std::vector<Manifest> manifests) {
+  FolderContent content;
+  for (const Manifest& one : manifests) {
+    content.owned.push_back(one.path);
+    for (const json::Value& entry : one.traces()) content.owned.push_back(one.folder + entry["file"].text());
+  }
   std::ranges::stable_sort(manifests, {}, &Manifest::written);
+  drop_earlier_jobs(manifests, content.warnings);
   // A run of one process and a run of several ranks can share a folder; the later one counts.
   const Manifest* chosen = nullptr;
   for (const Manifest& one : manifests) {
     if (!one.is_named() && (chosen == nullptr || one.rank < 0 || chosen->rank < 0)) chosen = &one;
   }
-  FolderContent content;
   for (const Manifest& manifest : manifests) {
     if (manifest.is_named() || &manifest == chosen || (manifest.rank >= 0 && chosen->rank >= 0)) {
       add_run(manifest, content);
@@ -122,9 +151,19 @@ FolderContent read_folder(const std::string& folder) {
     if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
   }
   if (!manifests.empty()) return read_runs(std::move(manifests));
-  if (files.empty())
-    throw Error("the folder holds no files; to read the folders inside it together, pass each of them");
   return {.files = files};
+}
+
+std::vector<std::string> iteration_folders(const std::string& folder) {
+  const auto number_of = [](const std::string& path) {
+    constexpr std::string_view kPrefix = "iteration_";
+    const std::string_view name = file_name(path);
+    return name.starts_with(kPrefix) ? text::count_in(name.substr(kPrefix.size())) : std::nullopt;
+  };
+  std::vector<std::string> folders = folders_in(folder);
+  std::erase_if(folders, [&](const std::string& path) { return !number_of(path); });
+  std::ranges::stable_sort(folders, std::greater{}, number_of);
+  return folders;
 }
 
 std::optional<FolderContent> read_one_run(const std::string& path) {

@@ -25,6 +25,9 @@ void tag_label(std::string_view name, std::string_view lower, Tags& tags) {
   tags.set(kDataLoading, name.starts_with("enumerate(DataLoader)"));
   tags.set(kLoaderWorkers, contains(name, "_MultiProcessingDataLoaderIter"));
   tags.set(kOptimizer, name.starts_with("Optimizer."));
+  tags.set(kOptimizerStep, name.starts_with("Optimizer.step#"));
+  tags.set(kGenerateLoop, name == "generate");
+  tags.set(kGenerateStep, name == "generate_step");
   tags.set(kOffloading, contains_any(lower, {"offload", "onload"}));
   tags.set(kCacheDecision, names_cache_decision(lower));
   tags.set(kWaitsForThread, contains_any(lower, {"backward", "wait", "nccl:", "gloo:"}));
@@ -107,6 +110,9 @@ Tags tags_of_frame(const NameInfo& frame) {
   tags.set(kOffloading, contains_any(frame.function, {"offload", "onload"}) ||
                             contains_any(file, {"offload", "accelerate/hooks.py", "accelerate/utils/modeling.py",
                                                 "comfy/model_management.py"}));
+  tags.set(kGenerateLoop, contains_any(file, {"generation/utils.py", "generation\\utils.py"}) &&
+                              (frame.function.ends_with("sample") || frame.function.ends_with("_search") ||
+                               frame.function.ends_with("_decoding")));
   tags.set(kOffloadHook, is({"pre_forward"}));
   tags.set(kStepLookup, is({"index_for_timestep", "_init_step_index"}));
   tags.set(kCacheDecision, names_cache_decision(lowercase(file) + " " + lowercase(frame.function)));

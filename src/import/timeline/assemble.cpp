@@ -4,6 +4,9 @@
 
 #include "base/threads.h"
 #include "base/units.h"
+#include "import/timeline/failed_tracing.h"
+#include "import/timeline/merged_ranks.h"
+#include "io/system.h"
 
 namespace hotstep::timeline {
 namespace {
@@ -51,10 +54,9 @@ Warning busy_machine(const Scheduling& thread) {
                   counted(static_cast<std::uint64_t>(thread.involuntary_switches), "involuntary switch"))};
 }
 
-}  // namespace
-
-Trace assemble(Rows rows, const ReadOptions& options) {
+Trace build_trace(Rows rows, const ReadOptions& options) {
   const Metadata& metadata = rows.metadata;
+  const std::optional<Warning> merged = MergedRanks(rows).warning();
   Trace trace;
   trace.events = rows.events;
   trace.out_of_memory_events = rows.out_of_memory_events;
@@ -92,6 +94,18 @@ Trace assemble(Rows rows, const ReadOptions& options) {
   mark_lost_work(trace, rows.faults);
   trace.warnings = rows.faults.warnings();
   if (trace.scheduling && trace.scheduling->was_busy()) trace.warnings.push_back(busy_machine(*trace.scheduling));
+  if (merged) trace.warnings.push_back(*merged);
+  note_failed_tracing(trace, metadata.asked_device, metadata.profiler_said);
+  return trace;
+}
+
+}  // namespace
+
+Trace assemble(Rows rows, const ReadOptions& options) {
+  // Past this many events, the freed rows are a large part of the process's memory.
+  constexpr std::uint64_t kManyEvents = 1'000'000;
+  Trace trace = build_trace(std::move(rows), options);
+  if (trace.events > kManyEvents) return_freed_memory();
   return trace;
 }
 

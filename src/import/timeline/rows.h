@@ -107,6 +107,8 @@ struct Metadata {
   std::optional<std::int64_t> world_size;
   std::optional<std::size_t> whole_profiler_steps;
   std::optional<Scheduling> scheduling;
+  std::string asked_device;   // The type of device whose work the recorder asked for.
+  std::string profiler_said;  // The profiler's own warnings.
   Vendor vendor = Vendor::kUnknown;
   TorchVersion torch_version;
   Nanos base_time = 0;  // Added to a row's time, it gives Unix time.

@@ -13,9 +13,8 @@ void write_efficiency(JsonWriter& json, const Analysis& analysis, std::size_t mo
       json.field("kernels", total.kernels);
       json.field("total_us", Micros{total.time});
     });
-    std::size_t id = 0;
     json.objects("operators", first(efficiency.operators, most_rows), [&](const OperatorRate& rate) {
-      json.field("id", ++id);
+      json.field("id", rate.id);
       json.field("name", trace.text(rate.name));
       json.field("class", name_of(rate.kind));
       json.field("input_dims", trace.text(trace.inputs[rate.inputs].dims));

@@ -28,7 +28,7 @@ void write_efficiency(TextLayout& out, const Analysis& analysis, std::size_t mos
     table.rows.push_back({trace.text(rate.name), input_shapes(trace, rate), format_count(rate.calls),
                           format_time(rate.time), rate_text(rate.tflops()), rate_text(rate.terabytes()),
                           rate.compute_bound ? rate.limit() : "?", rate.peak_pct ? format_percent(*rate.peak_pct) : "?",
-                          std::to_string(table.rows.size() + 1)});
+                          std::to_string(rate.id)});
   }
   out.gap();
   out.table(table);

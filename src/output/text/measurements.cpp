@@ -252,6 +252,8 @@ class Measurements {
       case StepSource::kSchedulerLabel: return fmt::format("from {} annotations", name);
       case StepSource::kSchedulerFrames: return fmt::format("from the scheduler's {}", name);
       case StepSource::kProfilerSteps: return "from ProfilerStep";
+      case StepSource::kOptimizer: return fmt::format("each ending with {}", name);
+      case StepSource::kGenerate: return "from the model's calls in generate";
       case StepSource::kPattern:
         return fmt::format("guessed from the repeating {} (--step-marker corrects this)", name);
       default: return fmt::format("from the marker {}", name);
