@@ -18,7 +18,13 @@ CLANG = $$(command -v clang++-16 || echo clang++)
 PYTEST = $(BIN)/pytest -q -n $(JOBS) --dist worksteal
 CPP_FILES := $(shell find include src tests bench fuzz -name '*.cpp' -o -name '*.h')
 
-.PHONY: build wheel demo test install-check arm lint standalone format sanitize sanitized-build fuzz fuzz-briefly bench clean
+# Installs the wheel in the environment $(1), made with the flags $(2), and runs the main commands there.
+define check-in
+$(PYTHON) scripts/environment.py $(1) $(or $(WHEEL),build/wheel/*.whl) $(2)
+$(1)/bin/python -m pytest -q -m versions tests/test_versions.py
+endef
+
+.PHONY: build wheel fresh-wheel demo test install-check oldest-check python312-check arm lint standalone format sanitize sanitized-build fuzz fuzz-briefly bench clean
 
 build: .venv/ready
 	@scripts/system-packages.sh build
@@ -46,6 +52,16 @@ test: build
 
 install-check: build
 	$(BIN)/pytest -q -m install
+
+oldest-check: $(if $(WHEEL),,fresh-wheel)
+	$(call check-in,build/oldest)
+
+python312-check: $(if $(WHEEL),,fresh-wheel)
+	$(call check-in,build/python312,--python 3.12)
+
+fresh-wheel:
+	rm -rf build/wheel
+	$(MAKE) wheel DIST=build/wheel
 
 arm: build build/arm-libraries/ready
 	@scripts/system-packages.sh arm
@@ -105,6 +121,7 @@ bench: build build/peers/ready
 	$(BIN)/python bench/table.py
 	$(BIN)/python bench/compile_log.py
 	$(BIN)/python bench/recording.py
+	$(BIN)/python bench/wait.py
 	$(BIN)/python bench/profiler_cost.py
 	$(BIN)/python bench/planted_walk.py
 

@@ -123,6 +123,13 @@ def test_load_gives_the_commands_results_typed(hotstep, trace):
 
 
 @needs_python
+def test_load_converts_and_clamps_its_counts(hotstep, trace):
+    assert package.load(trace, threads=2.0).to_dict() == hotstep.json(trace)
+    for given, steps in {"50": 50, 20_000_000: 10_000_000}.items():
+        assert package.load(trace, project_steps=given).to_dict()["trace"]["replay"]["projection"]["steps"] == steps
+
+
+@needs_python
 def test_tables_are_linked_and_outlive_their_result(trace, tmp_path):
     result = package.load(trace)
     kernels, spans = result.to_pandas("device_ops"), result.to_polars("spans")

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from hotstep._capture.errors import require
+from hotstep._capture.errors import CaptureError, require
 from hotstep._engine import Engine
+from hotstep._versions import too_old
 
 TABLES = ("spans", "device_ops", "syncs", "gaps", "memory", "steps")
 
@@ -28,6 +29,8 @@ def arrow_table(engine: Engine, name: str) -> Any:
         return pa.DictionaryArray.from_arrays(values, texts)
 
     if name == "events":
+        if refusal := too_old("pyarrow"):
+            raise CaptureError(refusal)
         both = [arrow_table(engine, one) for one in ("spans", "device_ops")]
         return pa.concat_tables(both, promote_options="default")
     return pa.table({column["name"]: array(column) for column in json.loads(engine.ask("columns", name))})

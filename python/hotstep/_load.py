@@ -4,14 +4,14 @@ import functools
 import html
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hotstep._arrow import TABLES, arrow_table
+from hotstep._arrow import arrow_table
 from hotstep._capture.errors import CaptureError, HotstepError, require
 from hotstep._engine import Engine
 from hotstep._results import Finding, Prediction, Step, Sync, TableRow, build
+from hotstep._sql import Database
 
 Path = str | os.PathLike[str]
 Options = Sequence[tuple[str, str]]
@@ -104,14 +104,11 @@ class Result:
 
     def sql(self, query: str) -> Any:
         """A DuckDB relation. Only the tables that the query names are built."""
-        require("duckdb", "data")
-        import duckdb
+        return self._database.query(query)
 
-        connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-        named = [name for name in (*TABLES, "events") if re.search(rf"\b{name}\b", query, re.IGNORECASE)]
-        for name in named or TABLES:
-            connection.register(name, self.to_arrow(name))
-        return connection.sql(query)
+    @functools.cached_property
+    def _database(self) -> Database:
+        return Database(self._engine)
 
     def to_html(self) -> str:
         return self._engine.ask("html")

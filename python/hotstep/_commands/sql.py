@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import shutil
 import signal
 from decimal import Decimal
-from typing import Any
+from typing import Any, NoReturn
 
 from hotstep._capture.errors import HotstepError, require
 from hotstep._commands.parser import Parser
@@ -24,7 +25,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> NoReturn:
     parser = Parser("sql", "TRACE QUERY [options]", "Run a DuckDB query on a trace's tables.", EXAMPLES)
     parser.add_argument("trace", metavar="TRACE")
     parser.add_argument("query", metavar="QUERY")
@@ -51,4 +52,6 @@ def main(arguments: list[str]) -> int:
             rows.show(max_rows=most, max_width=shutil.get_terminal_size((160, 0)).columns)
     except duckdb.Error as error:
         raise HotstepError(" ".join(str(error).partition("\n\n")[0].split())) from None
-    return 0
+    # Arrow's threads may still be letting go of the tables, and can abort a Python that shuts down under them.
+    print(end="", flush=True)
+    os._exit(0)

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -117,13 +118,17 @@ def _events_of(pipe: Any, device: Device, call: Callable[[], object]) -> list[An
     def label(module: Any) -> Any:
         return torch.profiler.record_function(LABEL + names[id(module)]) if id(module) in names else None
 
+    # Without this, a newer torch warns that it clears its events.
+    keeping: dict[str, Any] = dict.fromkeys(
+        {"acc_events"} & set(inspect.signature(torch.profiler.profile).parameters), True
+    )
     patches = Patches()
     try:
         for name, module in modules.items():
             for method in ("encode", "decode") if "vae" in name else ("__call__",):
                 if hasattr(module, method):
                     patches.wrap_method(module, method, label)
-        with torch.profiler.profile(activities=device.activities(), acc_events=True) as profiler:
+        with torch.profiler.profile(activities=device.activities(), **keeping) as profiler:
             call()
     finally:
         patches.undo()

@@ -9,11 +9,12 @@ from typing import Any
 import diffusers
 import torch
 
-from hotstep._capture.errors import CaptureError, say
+from hotstep._capture.errors import CaptureError, require, say
 from hotstep._capture.targets import denoiser_label
 from hotstep._pipelines import tiny
 from hotstep._pipelines.catalog import CATALOG
 from hotstep._pipelines.set_up import SetUp
+from hotstep._versions import release
 
 
 def modules_of(pipe: Any) -> dict[str, Any]:
@@ -33,6 +34,12 @@ def vae_of(pipe: Any, flag: str) -> Any:
 def load(set_up: SetUp, device: str) -> Any:
     if set_up.offload == "sequential" and device == "cpu":
         raise CaptureError("--offload sequential needs an accelerator: accelerate's hooks fail on the CPU alone")
+    if set_up.offload is not None:
+        require("accelerate", "diffusers")
+    if set_up.offload == "group" and not hasattr(diffusers.DiffusionPipeline, "enable_group_offload"):
+        raise CaptureError(
+            f"--offload group: diffusers {diffusers.__version__} has no enable_group_offload; upgrade it"
+        )
     pipe = _read_weights(set_up)
     if set_up.offload is None:
         pipe.to(device)
@@ -60,14 +67,17 @@ def _read_weights(set_up: SetUp) -> Any:
     if entry is not None and not set_up.model and not hasattr(diffusers, entry.pipeline_class):
         raise CaptureError(f"diffusers {diffusers.__version__} has no {entry.pipeline_class}; upgrade it")
     if entry is not None and set_up.tiny:
+        require("transformers", "diffusers")
         return _cast_as_if_loaded(tiny.build(entry, set_up.layers), dtype)
     # A checkpoint of the user's choice names its own class.
     kind = getattr(diffusers, "DiffusionPipeline" if entry is None or set_up.model else entry.pipeline_class)
     model = set_up.model or CATALOG[str(set_up.name)].model
-    is_recent = tuple(map(int, diffusers.__version__.split(".")[:2])) >= (0, 43)
+    is_recent = release(diffusers.__version__) >= (0, 43)
     try:
         return kind.from_pretrained(str(Path(model).expanduser()), **{"dtype" if is_recent else "torch_dtype": dtype})
     except (OSError, ValueError) as error:
+        if "low_cpu_mem_usage" in str(error):  # A model that keeps layers in float32, such as Wan, loads no other way.
+            require("accelerate", "diffusers")
         hint = "" if set_up.model else " (--tiny needs no download)"
         raise CaptureError(f"cannot load {model}{hint}: {' '.join(str(error).split())}") from None
 

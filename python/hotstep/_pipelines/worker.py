@@ -12,13 +12,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from hotstep._capture.errors import CaptureError, CaptureWarning
+from hotstep._capture.errors import CaptureError, CaptureWarning, is_missing, not_installed
 from hotstep._compile.collect import Launch
 from hotstep._compile.probe import probing
 from hotstep._pipelines.set_up import SetUp
-from hotstep._process import describe_signal, python_running
+from hotstep._process import describe_signal, ending_with_us, python_running
+from hotstep._versions import too_old
 
-QUIET = {"KINETO_LOG_LEVEL": "6", "TORCH_CPP_LOG_LEVEL": "ERROR", "TOKENIZERS_PARALLELISM": "false"}
+LIBRARIES = ("torch", "accelerate", "diffusers", "ftfy", "transformers")
+QUIET = {"TORCH_CPP_LOG_LEVEL": "ERROR", "TOKENIZERS_PARALLELISM": "false"}
 QUIET_WHEN_TINY = {"TRANSFORMERS_VERBOSITY": "error", "DIFFUSERS_VERBOSITY": "error"}
 
 
@@ -40,6 +42,8 @@ class Worker:
             text=True,
             env=environment,
         )
+        self._watching = contextlib.ExitStack()
+        self._watching.enter_context(ending_with_us(self._process))
 
     def __enter__(self) -> "Worker":
         return self
@@ -47,7 +51,7 @@ class Worker:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is not None:
             self._process.terminate()
-        with contextlib.suppress(BrokenPipeError):
+        with self._watching, contextlib.suppress(BrokenPipeError):
             self._process.communicate()
 
     def ask(self, request: str, **arguments: Any) -> Any:
@@ -68,6 +72,20 @@ class Worker:
         return reply["result"]
 
 
+def _explain(error: Exception) -> str:
+    """A missing or outdated library may not matter, so it is named only after a failure, in place of a traceback."""
+    cause: BaseException | None = error
+    while cause is not None:  # diffusers wraps a failed import, or skips it and goes on to use the name.
+        if isinstance(cause, ModuleNotFoundError | NameError) and cause.name in LIBRARIES and is_missing(cause.name):
+            return not_installed(cause.name, "diffusers")
+        cause = cause.__cause__
+    summary = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    if refusal := too_old(*LIBRARIES):
+        return f"{refusal}; it ended with {summary}"
+    traceback.print_exc()
+    return summary
+
+
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -86,7 +104,4 @@ def main() -> None:
     except CaptureError as error:
         print(json.dumps({"error": str(error)}), file=replies)
     except Exception as error:
-        traceback.print_exc()
-        print(
-            json.dumps({"error": f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"}), file=replies
-        )
+        print(json.dumps({"error": _explain(error)}), file=replies)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from hotstep._capture.errors import CaptureError
 from hotstep._pipelines.catalog import Entry
 
 DEFAULT_LAYERS = 2
@@ -17,12 +18,19 @@ def build(entry: Entry, layers: int | None = None) -> Any:
 
     import diffusers
     import torch
+    import transformers
 
     module, function = entry.tiny.split(":")
     builder = getattr(import_module(f"{__name__}.{module}"), function)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)  # torch.manual_seed would also reseed every GPU.
-        components = builder(layers or DEFAULT_LAYERS)
+        try:
+            components = builder(layers or DEFAULT_LAYERS)
+        except AttributeError as error:
+            if error.obj is not diffusers and error.obj is not transformers:
+                raise
+            library: Any = error.obj
+            raise CaptureError(f"{library.__name__} {library.__version__} has no {error.name}; upgrade it") from None
     for component in components.values():
         if isinstance(component, torch.nn.Module):
             component.eval()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import diffusers
-from diffusers.pipelines.ltx2 import LTX2Vocoder
 
 from hotstep._pipelines.tiny import text, vae
 from hotstep._pipelines.tiny.sizes import ATTENTION, TEXT_LAYERS, WIDTH
@@ -23,6 +22,8 @@ def wan(layers: int) -> dict[str, Any]:
 
 
 def ltx2(layers: int) -> dict[str, Any]:
+    from diffusers.pipelines.ltx2 import LTX2Vocoder  # An older diffusers has Wan, but not this.
+
     channels = vae.LTX2_CHANNELS
     stream = {**ATTENTION, "in_channels": channels, "out_channels": channels, "cross_attention_dim": WIDTH}
     connector = {**ATTENTION, "num_layers": 1, "num_learnable_registers": 16}  # They must divide max_sequence_length.
