@@ -3,10 +3,12 @@
 The numbers are model-labelled from torch's source. A test that needs a GPU checks them against torch's own count.
 """
 
+import contextlib
 import copy
 
 import torch
 import torch.nn.functional as F
+from hotstep._audit.auditor import Auditor
 from torch.nn import attention
 
 
@@ -125,3 +127,16 @@ SILENT = [
     "layer(x).sum().backward(); torch.optim.AdamW(layer.parameters()).step()",
 ]
 CASES = SYNCS | dict.fromkeys(SILENT, 0)
+
+
+def count_syncs(statement, context=contextlib.nullcontext):
+    auditor = Auditor()
+    auditor.start()
+    try:
+        with context():
+            given = names()
+            auditor.begin_anew()
+            exec(statement, given)
+    finally:
+        sites = auditor.stop()["sites"]
+    return sum(site["count"] for site in sites if site["blocks"])

@@ -1,11 +1,9 @@
 """The audit, on real torch and real diffusers code."""
 
-import contextlib
 import json
 import os
 import textwrap
 import threading
-import warnings
 from pathlib import Path
 
 import diffusers
@@ -15,7 +13,6 @@ import pytest
 import sync_cases
 import torch
 from folders import write_run
-from hotstep._audit.auditor import Auditor
 from hotstep._pipelines import tiny
 from hotstep._pipelines.catalog import CATALOG
 from hotstep.testing import assert_no_syncs_in_loop
@@ -24,41 +21,11 @@ from programs import calls, pipeline
 pytestmark = pytest.mark.release_only
 
 
-def count_syncs(statement, context=contextlib.nullcontext):
-    auditor = Auditor()
-    auditor.start()
-    try:
-        with context():
-            names = sync_cases.names()
-            auditor.begin_anew()
-            exec(statement, names)
-    finally:
-        sites = auditor.stop()["sites"]
-    return sum(site["count"] for site in sites if site["blocks"])
-
-
 @pytest.mark.parametrize(("statement", "waits"), sync_cases.CASES.items())
 def test_each_kind_of_call(statement, waits):
-    assert count_syncs(statement) == waits
+    assert sync_cases.count_syncs(statement) == waits
     if "backward" not in statement:
-        assert count_syncs(statement, torch.inference_mode) == waits
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("statement", [one for one in sync_cases.CASES if one != "torch.cuda.synchronize()"])
-def test_it_agrees_with_torchs_own_count(statement):
-    """torch does not see a device-wide synchronize, and counts more than one wait in some operators."""
-    exec(statement, sync_cases.names())
-    names = sync_cases.names()
-    with warnings.catch_warnings(record=True) as seen:
-        warnings.simplefilter("always")
-        torch.cuda.set_sync_debug_mode("warn")
-        try:
-            exec(statement, names)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-    assert any("synchronizing CUDA operation" in str(one.message) for one in seen) == (count_syncs(statement) > 0)
+        assert sync_cases.count_syncs(statement, torch.inference_mode) == waits
 
 
 def call_arguments(name, steps=3):

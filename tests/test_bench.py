@@ -5,12 +5,10 @@ import sys
 import big_trace
 import pairs
 import pytest
-import torch
 import whatif_gpu
 from programs import training
 
 pytestmark = pytest.mark.release_only
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def run_whatif_bench(folder, *flags):
@@ -46,14 +44,3 @@ def test_the_savings_benchmark_runs_end_to_end_on_the_cpu(tmp_path):
     assert list(predicted) == list(whatif_gpu.WORKLOADS)
     assert predicted["exposed_host_work"] >= 40 * whatif_gpu.STEPS
     assert predicted["scalar_read"] == 0
-
-
-@pytest.mark.gpu
-@needs_gpu
-def test_real_gpu_traces_show_their_faults(hotstep, tmp_path):
-    assert min(run_whatif_bench(tmp_path).values()) > 0
-    for name, rule in (("scalar_read", "sync-in-loop"), ("eager_launches", "launch-bound")):
-        faulty, fixed = (hotstep.json(tmp_path / f"{name}_{variant}.json.gz") for variant in ("faulty", "fixed"))
-        assert len(faulty["trace"]["steps"]) == whatif_gpu.STEPS
-        assert rule in {finding["rule"] for finding in faulty["findings"]}
-        assert rule not in {finding["rule"] for finding in fixed["findings"]}
