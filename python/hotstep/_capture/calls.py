@@ -93,6 +93,8 @@ class CallRecorder:
         awaited = ", ".join(sorted(self._device_choice.awaited))
         if self._whole_script is not None:
             self._whole_script.stop(complete=complete)
+            if self._saved_call is not None:
+                say(f"the training left no whole trace, so the report is on call {self._saved_call}")
         elif awaited:
             say(f"recording waited for the script to set {awaited} or call a module; name what to record with --around")
         elif self._around is not None and not self._function_found:
@@ -251,7 +253,7 @@ class CallRecorder:
         def save(export: Export, cycle: int, facts: dict[str, Any], device: dict[str, Any]) -> None:
             # A call that failed does not replace one that went well.
             suffix = ("" if self._options.repeat == 1 else f".cycle{cycle}") + (
-                "" if facts["complete"] or call is None else ".failed"
+                "" if facts["complete"] or (call is None and self._saved_call is None) else ".failed"
             )
             may_be_replaced = call is not None and self._wanted is None and not suffix and not Session.is_spent
             try:
@@ -260,7 +262,8 @@ class CallRecorder:
             except CaptureError as error:  # A full disk must not end the user's program.
                 say(str(error))
             else:
-                self._saved_call = call
+                if facts["complete"] or call is not None:
+                    self._saved_call = call
                 place = path.parent if may_be_replaced else path
                 say(f"recorded {'the script' if call is None else f'call {call}'} in {place}")
 
