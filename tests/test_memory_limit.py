@@ -26,6 +26,7 @@ BOMBS = {
     "page": lambda: b"<html><pre>" + b"<br>" * 3_500_000,
     "notebook": lambda: b'{"cells": [' + b"1," * 5_000_000 + b"1]}",
     "metadata": lambda: b'{"notes": [' + b"1," * 3_000_000 + b'1], "traceEvents": []}',
+    "manifest": lambda: b'{"format": "hotstep-run", "version": 1, "traces": [' + b"1," * 3_000_000 + b"1]}",
     "saved report": lambda: b'{"schema": 1, "findings": [' + b"1," * 5_000_000 + b"1]}",
 }
 
@@ -33,7 +34,8 @@ BOMBS = {
 @pytest.mark.release_only
 @pytest.mark.parametrize("kind", BOMBS)
 def test_text_keeps_to_the_limit(hotstep, tmp_path, kind):
-    (file := tmp_path / "input").write_bytes(gzip.compress(BOMBS[kind](), 1))
+    file = tmp_path / f"{kind}.json"
+    file.write_bytes(BOMBS[kind]() if kind == "manifest" else gzip.compress(BOMBS[kind](), 1))
     command = [hotstep.command, "check", file, "--max", "recompiles=99", "--max-memory", str(LIMIT_MIB)]
     done = subprocess.run([sys.executable, "-S", "-c", MEASURE, *command], capture_output=True, text=True, check=True)
     status, peak = map(int, done.stdout.split())

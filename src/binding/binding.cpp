@@ -60,7 +60,7 @@ std::string summarise(const Arguments& arguments) {
   const std::string path = std::exchange(options.paths, {}).at(0);
   const unsigned threads = std::max(1U, options.analysis.threads);
   try {
-    const std::optional<FolderContent> named = read_one_run(path);
+    const std::optional<FolderContent> named = read_one_run(path, options.max_memory_mib);
     return Inputs(options).summarise_rank(named ? named->runs.at(0) : Recording{.trace = path}, threads);
   } catch (const Error& error) {
     return failed_rank_summary(error.what(), path);

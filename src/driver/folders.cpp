@@ -15,7 +15,7 @@ bool is_hotsteps_own(std::string_view head) {
 }  // namespace
 
 void Inputs::add_folder(const std::string& folder) {
-  FolderContent found = read_folder(folder);
+  FolderContent found = read_folder(folder, options_.max_memory_mib);
   const std::size_t files = found.files.size();
   // Of a lone file, the user is told what is wrong with it.
   if (files == 1 && iteration_folders(folder).empty()) {
@@ -31,7 +31,7 @@ void Inputs::add_folder(const std::string& folder) {
 // A job that is still running may have made a newer folder with nothing in it yet.
 bool Inputs::add_newest_iteration(const std::string& folder) {
   for (const std::string& iteration : iteration_folders(folder)) {
-    FolderContent found = read_folder(iteration);
+    FolderContent found = read_folder(iteration, options_.max_memory_mib);
     ReadFolder recorded{iteration};
     for (const Recording& run : found.runs) recorded.files.push_back(run.trace.empty() ? run.manifest : run.trace);
     folders_.push_back(std::move(recorded));

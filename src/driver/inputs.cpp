@@ -54,7 +54,7 @@ Inputs::Inputs(InputOptions options) : options_(std::move(options)) {
     naming_failures(path, [&] {
       protect(path);
       if (is_folder(path)) return add_folder(path);
-      std::optional<FolderContent> named = read_one_run(path);
+      std::optional<FolderContent> named = read_one_run(path, options_.max_memory_mib);
       named ? add_runs(std::move(*named)) : add_file(path);
     });
   }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "import/json/scalars.h"
 #include "import/kineto/boundaries.h"
+#include "import/kineto/metadata.h"
 #include "import/kineto/parallel_parser.h"
 #include "import/memory_limit.h"
 #include "io/sniff.h"

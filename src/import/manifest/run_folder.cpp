@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "import/manifest/sections.h"
+#include "import/memory_limit.h"
 #include "import/mixed_runs.h"
 #include "import/text/lines.h"
 #include "io/file.h"
@@ -35,11 +36,12 @@ struct Manifest {
   [[nodiscard]] const std::vector<json::Value>& traces() const { return (*root)["traces"].items; }
 };
 
-std::optional<Manifest> read_manifest(const std::string& path) {
+std::optional<Manifest> read_manifest(const std::string& path, std::uint64_t max_memory_mib) {
   const std::string_view name = file_name(path);
   if (!name.starts_with("manifest") || !name.ends_with(".json")) return std::nullopt;
   const std::string bytes = open_file(path)->read_all(kLargestManifest);
   if (!contains(bytes, "\"hotstep-run\"")) return std::nullopt;
+  require_json_within(bytes, max_memory_mib);
   auto root =
       std::make_unique<const json::Document>(std::string_view(bytes).substr(bytes.starts_with("\xef\xbb\xbf") ? 3 : 0));
   const std::optional<std::int64_t> version = (*root)["version"].integer();
@@ -144,11 +146,12 @@ FolderContent read_runs(std::vector<Manifest> manifests) {
 
 }  // namespace
 
-FolderContent read_folder(const std::string& folder) {
+FolderContent read_folder(const std::string& folder, std::uint64_t max_memory_mib) {
   const std::vector<std::string> files = files_in(folder);
   std::vector<Manifest> manifests;
   for (const std::string& file : files) {
-    if (std::optional<Manifest> manifest = read_manifest(file)) manifests.push_back(std::move(*manifest));
+    if (std::optional<Manifest> manifest = read_manifest(file, max_memory_mib))
+      manifests.push_back(std::move(*manifest));
   }
   if (!manifests.empty()) return read_runs(std::move(manifests));
   return {.files = files};
@@ -166,9 +169,9 @@ std::vector<std::string> iteration_folders(const std::string& folder) {
   return folders;
 }
 
-std::optional<FolderContent> read_one_run(const std::string& path) {
+std::optional<FolderContent> read_one_run(const std::string& path, std::uint64_t max_memory_mib) {
   std::vector<Manifest> manifests;
-  if (std::optional<Manifest> manifest = read_manifest(path)) manifests.push_back(std::move(*manifest));
+  if (std::optional<Manifest> manifest = read_manifest(path, max_memory_mib)) manifests.push_back(std::move(*manifest));
   return manifests.empty() ? std::nullopt : std::optional(read_runs(std::move(manifests)));
 }
 

@@ -14,12 +14,12 @@ struct FolderContent {
 };
 
 // Of a run with several traces, it takes each rank's last whole one.
-[[nodiscard]] FolderContent read_folder(const std::string& folder);
+[[nodiscard]] FolderContent read_folder(const std::string& folder, std::uint64_t max_memory_mib);
 
 // The subfolders `iteration_N`, in which torchtitan and others save each cycle. The newest is first.
 [[nodiscard]] std::vector<std::string> iteration_folders(const std::string& folder);
 
 // The run of one manifest. Absent when `path` is anything else.
-[[nodiscard]] std::optional<FolderContent> read_one_run(const std::string& path);
+[[nodiscard]] std::optional<FolderContent> read_one_run(const std::string& path, std::uint64_t max_memory_mib);
 
 }  // namespace hotstep
