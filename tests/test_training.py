@@ -60,7 +60,7 @@ def test_training_is_kept_with_its_validation_unless_a_call_is_asked_for(run_scr
 def test_training_that_fails_does_not_replace_a_good_call(run_script):
     status, _, said = run_script(TRAINS, "--", "validate", "3", "crash")
     assert (status, labels()["scheduler_step"], "the report is on call 1" in said) == (1, 2, True)
-    assert labels(Path("hotstep-run/trace.failed.json.gz"))["Optimizer.step#SGD.step"] == 6
+    assert labels(Path("hotstep-run/trace.failed.json.gz"))["Optimizer.step#SGD.step"] == 5  # It began in the first.
 
 
 def test_the_whole_script_can_be_asked_for(run_script):
