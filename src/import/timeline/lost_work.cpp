@@ -177,7 +177,7 @@ void mark_lost_work(Trace& trace, FaultLog& faults) {
   if (trace.cut_short) {
     unknown.push_back({trace.device_ops.empty() ? 0 : trace.device_ops.back().end, trace.wall});
   } else if (const std::optional<Nanos> stopped = time_recording_stopped(trace)) {
-    faults.note(Fault::kRecordingStopped, [&] { return format_time(*stopped); });
+    faults.note(Fault::kRecordingStopped, [&] { return format_time(stopped); });
     unknown.push_back({*stopped, trace.wall});
   }
   add_times_of_empty_waits(trace, unknown, faults);
