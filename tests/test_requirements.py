@@ -36,7 +36,7 @@ def last_words(done):
 
 
 def collected(selection, env=None):
-    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-p", "no:hypothesispytest", "-m", selection]
+    command = [sys.executable, "-m", "pytest", "--collect-only", "-q", "-m", selection]
     done = subprocess.run(command, cwd=ROOT, env=env, text=True, capture_output=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return {line.partition("::")[2] for line in done.stdout.splitlines() if "::" in line}
@@ -45,7 +45,8 @@ def collected(selection, env=None):
 def test_every_gpu_test_is_collected_with_torch_alone():
     from_every_file = collected("not not gpu")
     assert "test_real_gpu_traces_show_their_faults" in from_every_file
-    assert collected("gpu", without(*ALL_BUT_TORCH)) == from_every_file
+    bare = without(*ALL_BUT_TORCH) | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert collected("gpu", bare) == from_every_file
 
 
 def test_what_needs_accelerate_says_so(hotstep):

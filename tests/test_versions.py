@@ -2,6 +2,8 @@
 
 import gc
 import json
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,6 +18,7 @@ pytestmark = [pytest.mark.versions, pytest.mark.release_only]
 QUICK = ["--tiny", "--layers", "1", "--dtype", "float32", "--num-warmups", "1", "--num-steps", "3"]
 FIRST_DIFFUSERS_WITH = {"qwenimage": "0.35", "flux2": "0.37", "ltx2": "0.37", "--offload group": "0.36"}
 COUNT = "select count(*) as n from syncs where step is not null"
+ASSIGNMENT = "from sync_cases import count_syncs; assert count_syncs('out[:] = x') == 1"
 SCRIPT = """import torch
 device = "cuda" if torch.cuda.is_available() else "cpu"
 model = torch.nn.Linear(8, 8).to(device)
@@ -39,6 +42,10 @@ def trace(tmp_path):
     return pipeline(tail=peek(then=2000)).write(tmp_path / "trace.json")
 
 
+def python(code):
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def diffusers_has(feature):
     return release(version("diffusers")) >= release(FIRST_DIFFUSERS_WITH.get(feature, "0"))
 
@@ -52,6 +59,10 @@ def assert_asks_for_an_upgrade(done):
 def test_report(hotstep, trace):
     assert "[sync-in-loop]" in hotstep.text("report", trace)
     assert package.load(trace).to_dict() == hotstep.json(trace)
+
+
+def test_torch_can_be_imported_after_a_trace_was_read(trace):
+    python(f"import hotstep; hotstep.load({str(trace)!r}); import torch")
 
 
 def test_report_on_a_cluster(hotstep):
@@ -99,6 +110,10 @@ def test_audit_of_a_script(hotstep):
     assert 9 in [one["site"]["line"] for one in report["findings"] if one["rule"] == "sync-in-loop"]
 
 
+def test_audit_sees_an_assignment_to_the_host():
+    python(f"import sys; sys.path.append({str(Path(__file__).parent)!r}); {ASSIGNMENT}")
+
+
 def test_demo(hotstep):
     done = hotstep.run("demo", "--json", timeout=600)
     assert done.returncode == 0, done.stderr.decode()
@@ -130,9 +145,9 @@ def test_a_compile_profile(hotstep):
 
 
 def test_a_wan_checkpoint_loads_and_is_offloaded(hotstep):
-    from hotstep._pipelines import tiny
-
-    tiny.build(CATALOG["wan"], 1).save_pretrained("saved")
+    python(
+        "from hotstep._pipelines import catalog, tiny; tiny.build(catalog.CATALOG['wan'], 1).save_pretrained('saved')"
+    )
     flags = ["--height", 32, "--width", 32, "--num-frames", 5, "--offload", "model", "--benchmark", "--num-runs", 1]
     (run,) = hotstep.json("pipeline", "--model", "./saved", *flags)["runs"]
     assert run["pipeline"]["class"] == "WanPipeline"

@@ -174,7 +174,8 @@ class Watcher:
                 self.note(Event(f"aten::{name}", "shape"))
         elif name in INDEXING and on_device(args[0]):
             self._look_at_indexing(name, args)
-        elif name == "copy_" and self._call.name == "__setitem__":
+        # torch 2.3 does not show __setitem__ to a function mode, so there the copy lies in no call.
+        elif name == "copy_" and self._call.name in ("__setitem__", "") and not _is_non_blocking(args, kwargs):
             for event in self._copy("aten::copy_", args[1], args[0], pattern="assign"):
                 self.note(event)
 

@@ -22,8 +22,9 @@ def wan(layers: int) -> dict[str, Any]:
 
 
 def ltx2(layers: int) -> dict[str, Any]:
-    from diffusers.pipelines.ltx2 import LTX2Vocoder  # An older diffusers has Wan, but not this.
+    from diffusers.pipelines import ltx2 as parts  # An older diffusers has Wan, but not this.
 
+    connectors = getattr(diffusers, "LTX2TextConnectors", None) or parts.LTX2TextConnectors
     channels = vae.LTX2_CHANNELS
     stream = {**ATTENTION, "in_channels": channels, "out_channels": channels, "cross_attention_dim": WIDTH}
     connector = {**ATTENTION, "num_layers": 1, "num_learnable_registers": 16}  # They must divide max_sequence_length.
@@ -31,18 +32,23 @@ def ltx2(layers: int) -> dict[str, Any]:
         **text.gemma3(),
         "vae": vae.ltx2_video(),
         "audio_vae": vae.ltx2_audio(),
-        "vocoder": LTX2Vocoder(
+        "vocoder": parts.LTX2Vocoder(
             in_channels=2 * channels,  # The mel bins, in stereo.
             hidden_channels=64,
             resnet_kernel_sizes=[3],
             resnet_dilations=[[1]],
         ),
-        "connectors": diffusers.LTX2TextConnectors(
+        "connectors": connectors(
             **_prefixed("video_connector_", connector),
             **_prefixed("audio_connector_", connector),
             caption_channels=WIDTH,
             text_proj_in_factor=TEXT_LAYERS + 1,
             rope_type="split",
+            # These four have no default in diffusers 0.37.
+            connector_rope_base_seq_len=4096,
+            rope_theta=10000.0,
+            rope_double_precision=True,
+            causal_temporal_positioning=False,
         ),
         "scheduler": diffusers.FlowMatchEulerDiscreteScheduler(
             use_dynamic_shifting=True, base_shift=0.95, max_shift=2.05, base_image_seq_len=1024, shift_terminal=0.1
