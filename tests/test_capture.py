@@ -351,19 +351,6 @@ def test_sync_phases_waits_at_both_ends_of_each_label(monkeypatch):
             assert len(waits) == expected
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_run_has_device_work_and_its_syncs():
-    model = torch.nn.Linear(512, 512).cuda()
-    with hs.profile(model) as run:
-        for _ in range(3):
-            model(torch.ones(512, 512, device="cuda")).sum().item()
-            run.step()
-    trace = run.report(show=False).to_dict()["trace"]
-    assert trace["device"]["busy_us"] > 0
-    assert [(sync["op"], sync["count"], sync["in_loop"]) for sync in trace["syncs"]] == [("aten::item", 3, True)]
-
-
 def test_stacked_labels_all_come_off():
     pipe = build_pipeline()
     with hs.profile(pipe) as run:

@@ -12,7 +12,7 @@ from pathlib import Path
 import hotstep as hs
 import pytest
 import torch
-from hotstep._capture import devices, kineto_log
+from hotstep._capture import devices, kineto_log, manifests
 from hotstep._capture.saving import export_whole
 from hotstep._capture.session import Session
 
@@ -87,10 +87,38 @@ def test_an_earlier_job_moves_aside_with_all_its_ranks(hotstep, monkeypatch, bef
         monkeypatch.setenv("WORLD_SIZE", str(size))
         for rank in reversed(range(size)):
             monkeypatch.setenv("RANK", str(rank))
+            monkeypatch.setattr(manifests, "_runs_of_this_process", set())  # As in a new process.
             record(count)
     for folder, size, count in (("hotstep-run/earlier/1", before, 1), ("hotstep-run", after, 2)):
         report = hotstep.json(folder)
         assert [calls(trace) for trace in report.get("ranks") or [report["trace"]]] == [count] * size
+
+
+def test_ranks_that_record_twice_at_their_own_pace_stay_paired(hotstep, monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank in "01":
+        monkeypatch.setenv("RANK", rank)
+        record(1)
+        record(2)
+    for folder, count in (("hotstep-run/earlier/1", 1), ("hotstep-run", 2)):
+        assert [calls(trace) for trace in hotstep.json(folder)["ranks"]] == [count, count]
+
+
+def test_sigterm_waits_for_a_window_to_be_saved(run_script):
+    source = """
+        import os, signal, torch
+        stop = torch.profiler.profile.stop_trace
+        def stop_trace(profiler):
+            os.kill(os.getpid(), signal.SIGTERM)
+            stop(profiler)
+        torch.profiler.profile.stop_trace = stop_trace
+        optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 0.1)
+        while True:
+            torch.ones(1)
+            optimizer.step()
+    """
+    status, trace, _ = run_script(source, "--active", "2")
+    assert (status, calls(trace)) == (143, 2)
 
 
 def test_two_recordings_into_one_folder_each_get_their_own_report(run_script, hotstep):
@@ -144,6 +172,17 @@ def test_the_script_chooses_its_device_first(run_script, monkeypatch, choice, ar
     _, trace, said = run_script(CHOOSES.format(choice=choice), "--", *arguments)
     assert said.splitlines()[:2] == ["choosing", f"probed {probe}"]
     assert "aten::relu" in [row["name"] for row in trace["operators"]]
+
+
+def test_a_mere_mention_or_a_default_that_is_not_needed_delays_nothing(run_script, monkeypatch):
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "0")
+    source = """
+        'Run it with CUDA_VISIBLE_DEVICES=0.'
+        import os, torch
+        os.environ.setdefault("HIP_VISIBLE_DEVICES", "1")
+        print(os.environ.get("CUDA_VISIBLE_DEVICES"), torch.ones(1))
+    """
+    assert calls(run_script(source)[1]) == 1
 
 
 def test_a_choice_that_could_not_be_foreseen_gets_a_warning(run_script):

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import accelerate
 import hotstep as hs
 import pytest
 import torch
@@ -61,6 +62,51 @@ def test_training_that_fails_does_not_replace_a_good_call(run_script):
     status, _, said = run_script(TRAINS, "--", "validate", "3", "crash")
     assert (status, labels()["scheduler_step"], "the report is on call 1" in said) == (1, 2, True)
     assert labels(Path("hotstep-run/trace.failed.json.gz"))["Optimizer.step#SGD.step"] == 5  # It began in the first.
+
+
+def test_the_scripts_own_label_may_be_open_as_a_window_ends(run_script):
+    source = """
+        import torch
+        weight = torch.ones(2, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], 0.1)
+        with torch.profiler.record_function("epoch"):
+            for _ in range(12):
+                with torch.profiler.record_function("train_step"):
+                    weight.sum().backward()
+                    optimizer.step()
+    """
+    status, trace, _ = run_script(source, "--active", "2", "--repeat", "4")
+    assert (status, len(trace["steps"]), labels(Path("hotstep-run/trace.cycle4.json.gz"))["epoch"]) == (0, 2, 1)
+
+
+def test_forked_workers_record_nothing(run_script):
+    source = """
+        import multiprocessing, os, sys, torch
+        def train():
+            model = torch.nn.Linear(2, 2)
+            optimizer = torch.optim.SGD(model.parameters(), 0.1)
+            for _ in range(3):
+                model(torch.ones(2)).sum().backward()
+                optimizer.step()
+        if len(sys.argv) > 5:
+            os.environ["CUDA_VISIBLE_DEVICES"] = "1"
+        for _ in range(2):
+            worker = multiprocessing.get_context("fork").Process(target=train)
+            worker.start()
+            worker.join()
+            torch.nn.ReLU()(torch.ones(1))
+    """
+    assert run_script(source, "--active", "2")[2].count("recorded the script") == 1
+
+
+def test_a_wrapped_optimizer_drives_the_schedule(tmp_path):
+    weight = torch.ones(2, requires_grad=True)
+    optimizer = accelerate.Accelerator(cpu=True).prepare(torch.optim.SGD([weight], 0.1))
+    with hs.profile(optimizer, wait=1, active=2, output_dir=tmp_path) as run:
+        for _ in range(5):
+            weight.sum().backward()
+            optimizer.step()
+    assert labels(run.traces[0])["Optimizer.step#SGD.step"] == 2
 
 
 def test_the_whole_script_can_be_asked_for(run_script):

@@ -1,5 +1,6 @@
 """A driver reads CUDA_VISIBLE_DEVICES and its like once, when it is first probed, and starting a profiler probes it."""
 
+import ast
 import contextlib
 import os
 import re
@@ -13,7 +14,25 @@ from typing import Any
 from hotstep._capture.patches import Patches
 
 VARIABLE = r"(?:CUDA|HIP|ROCR|HABANA)_VISIBLE_(?:DEVICES|MODULES)|CUDA_DEVICE_ORDER|ZE_AFFINITY_MASK"
-NOT_JUST_READ = re.compile(rf"""^[^#\n]*?(?<!get\(["'])(?<!getenv\(["'])\b({VARIABLE})\b""", re.MULTILINE)
+
+
+def _texts_that_set(node: ast.AST) -> list[object]:
+    """The names that a piece of code may give a value to, as in `environ[NAME] = x` or `environ.update(NAME=x)`."""
+    if isinstance(node, ast.keyword):
+        return [node.arg]
+    names: list[ast.expr | None] = []
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        names = [node.slice]
+    elif isinstance(node, ast.Dict):
+        names = node.keys
+    elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "setdefault":
+        names = [name for name in node.args[:1] if str(getattr(name, "value", "")) not in os.environ]
+    return [name.value for name in names if isinstance(name, ast.Constant)]
+
+
+def _set_in(source: bytes) -> set[str]:
+    nodes = ast.walk(ast.parse(source)) if re.search(VARIABLE.encode(), source) else ()
+    return {text for node in nodes for text in map(str, _texts_that_set(node)) if re.fullmatch(VARIABLE, text)}
 
 
 def _set_in_users_code() -> set[str]:
@@ -27,8 +46,8 @@ def _set_in_users_code() -> set[str]:
             and not file.startswith(libraries)
             and "-packages" not in file
         ):
-            with contextlib.suppress(OSError):
-                variables.update(NOT_JUST_READ.findall(Path(file).read_text(errors="replace")))
+            with contextlib.suppress(OSError, SyntaxError):
+                variables.update(_set_in(Path(file).read_bytes()))
     return variables
 
 
@@ -37,6 +56,7 @@ class DeviceChoice:
 
     def __init__(self, on_change: Callable[[str], None]) -> None:
         self.awaited: set[str] = set()
+        self._process = os.getpid()
         self._set: set[str] = set()
         self._action: Callable[[], None] | None = None
         self._signs_of_work = Patches()
@@ -67,7 +87,8 @@ class DeviceChoice:
         self._signs_of_work.wrap_attribute(torch.cuda, "synchronize", self.go_on)
 
     def go_on(self, _: object = None) -> None:
-        if self._action is not None and threading.current_thread() is threading.main_thread():
+        is_main = os.getpid() == self._process and threading.current_thread() is threading.main_thread()
+        if self._action is not None and is_main:
             action = self._action
             self.cancel()
             action()

@@ -15,6 +15,8 @@ from hotstep._capture.errors import say
 FORMAT = "hotstep-run"
 Manifest = dict[str, Any]
 
+_runs_of_this_process: set[str] = set()
+
 
 def read_manifest(path: Path) -> Manifest | None:
     try:
@@ -57,6 +59,12 @@ def _files_of(manifest: Manifest) -> set[str]:
 def move_earlier_run_aside(folder: Path, stem: str, new: Manifest, started: str, claimed: set[str]) -> None:
     """Moves all its ranks at once, and any other file whose name is `claimed` by the new run."""
     others = {name: one for name, one in manifests_of_ranks(folder, stem).items() if one.get("id") != new["id"]}
+    _runs_of_this_process.add(new["id"])
+    own = {name: one for name, one in others.items() if one.get("rank") == new["rank"]}
+    if any(
+        one.get("id") in _runs_of_this_process and one.get("world_size") == new["world_size"] for one in own.values()
+    ):
+        others = own  # The job goes on, and each rank moves its own files when it records again.
     # A rank of the new job would have moved them all, had it come first and found its own place taken.
     comes_first = not all(_may_share_a_job(one, new) for one in others.values())
     earlier = {

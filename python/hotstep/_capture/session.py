@@ -28,6 +28,7 @@ from hotstep._capture.targets import (
     is_optimizer,
     is_pipeline,
 )
+from hotstep._capture.termination import saving
 from hotstep._capture.training import Iterations
 
 # Takes a function that exports the trace to a path, its cycle from 1, facts for the manifest, and the device.
@@ -132,7 +133,7 @@ class Session:
             self._add_metadata()
             if keep and self._is_recording():
                 self._show_progress("saving the trace: collecting the profiler's events")
-            with self._in_control(), self.labels.suspended():
+            with self._in_control(), self._spans_suspended():
                 self._profiler.stop()
         finally:
             self._release()
@@ -187,6 +188,8 @@ class Session:
             self._profiler.add_metadata_json("hotstep", json.dumps(noted))
 
     def _advance(self) -> None:
+        if os.getpid() != self._process:
+            return
         now, then = (self._action_at(step).name for step in (self._steps, self._steps + 1))
         is_plain = now == then != "RECORD_AND_SAVE" or (now, then) == ("RECORD", "RECORD_AND_SAVE")
         if not is_plain and threading.get_ident() != self._thread:
@@ -200,7 +203,7 @@ class Session:
             if now == "RECORD_AND_SAVE":
                 self._show_progress("saving the trace: collecting the profiler's events")
             listening = nullcontext() if now == "RECORD_AND_SAVE" else kineto_log.overheard()
-            with self._in_control(), self.labels.suspended(), listening:
+            with saving(), self._in_control(), self._spans_suspended(), listening:
                 self._profiler.step()
             self._restart_clocks()
         self._steps += 1
@@ -249,6 +252,12 @@ class Session:
             self._step_is_over = any(self._seen[denoiser] for denoiser in DENOISER_LABELS)
             if not self._step_is_over:
                 self._advance()
+
+    @contextmanager
+    def _spans_suspended(self) -> Iterator[None]:
+        iterations = self._iterations if threading.get_ident() == self._thread else None
+        with self.labels.suspended(), iterations.spans_suspended() if iterations else nullcontext():
+            yield
 
     @contextmanager
     def _in_control(self) -> Iterator[None]:
