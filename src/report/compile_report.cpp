@@ -10,7 +10,7 @@ std::string unfinished_in(const CompileProcess& process) {
   const Compile& longest = *std::ranges::max_element(process.compiles, {}, &Compile::ran_for);
   if (!longest.ran_for) return counted(count, "compile") + " with no end in the log. ";
   return fmt::format("{} did not finish: the log ends {} into {}, in {}. ", counted(count, "compile"),
-                     format_seconds(*longest.ran_for), count == 1 ? "it" : "the longest", longest.stopped_in);
+                     format_seconds(longest.ran_for), count == 1 ? "it" : "the longest", longest.stopped_in);
 }
 
 std::string summary_of(const CompileAnalysis& analysis) {
@@ -18,20 +18,20 @@ std::string summary_of(const CompileAnalysis& analysis) {
   std::string text;
   if (analysis.total && analysis.phases) {
     const auto* const top = std::ranges::max_element(*analysis.phases);
-    text = fmt::format("{}{}, {} of it in {}. ", format_seconds(*analysis.total),
+    text = fmt::format("{}{}, {} of it in {}. ", format_seconds(analysis.total),
                        analysis.count ? " in " + counted(*analysis.count, "compile") : "",
                        format_percent(percent(*top, *analysis.total)),
                        kCompilePhases.at(static_cast<std::size_t>(top - analysis.phases->begin())));
   } else if (analysis.total) {
-    text = format_seconds(*analysis.total) + " in all. ";
+    text = format_seconds(analysis.total) + " in all. ";
   } else if (main.span >= 1 && main.span >= analysis.autotuning_total) {
-    text = fmt::format("the compiler's messages span {}", format_seconds(*main.span));
+    text = fmt::format("the compiler's messages span {}", format_seconds(main.span));
     if (analysis.autotuning_total)
-      text += fmt::format(", of which autotuning explains {} ({})", format_seconds(*analysis.autotuning_total),
+      text += fmt::format(", of which autotuning explains {} ({})", format_seconds(analysis.autotuning_total),
                           format_percent(percent(*analysis.autotuning_total, *main.span)));
     text += ". ";
   } else if (analysis.autotuning_total) {
-    text = fmt::format("autotuning took {}. ", format_seconds(*analysis.autotuning_total));
+    text = fmt::format("autotuning took {}. ", format_seconds(analysis.autotuning_total));
   }
   if (!main.breaks.empty() || !main.recompiles.empty()) {
     if (!main.breaks.empty()) text += counted(main.breaks.size(), "graph break");
@@ -44,7 +44,7 @@ std::string summary_of(const CompileAnalysis& analysis) {
   const CompileLog& log = analysis.log;
   if (text.empty() && !log.functions.empty())
     text = log.profile_total && !log.profile_is_corrupt
-               ? fmt::format("a Python profile of {}.", format_seconds(*log.profile_total))
+               ? fmt::format("a Python profile of {}.", format_seconds(log.profile_total))
                : "a Python profile with no sound total.";
   if (text.empty() && !log.bytecodes.empty())
     text = fmt::format("the times of {}.", counted(log.bytecodes.size(), "bytecode handler"));

@@ -26,17 +26,17 @@ std::string effect_on_run(const Baseline& baseline) {
   if (!cost.unprofiled) return fmt::format("That cannot be taken out, because {}.", *baseline.obstacle());
   if (cost.measured) {
     std::string timed =
-        fmt::format("Without it a call was timed at {}, not {}.", format_time(*cost.measured), format_time(recorded));
+        fmt::format("Without it a call was timed at {}, not {}.", format_time(cost.measured), format_time(recorded));
     if (percent(std::abs(*cost.unprofiled - *cost.measured), *cost.measured) <= kAgreesWithMeasurement) return timed;
     return fmt::format(
         "{} The profiler cannot explain that, so the machine's speed may have changed, and this report is of a run of "
         "{}.",
-        timed, format_time(*cost.unprofiled));
+        timed, format_time(cost.unprofiled));
   }
   std::string range;
   if (format_time(cost.range->start) != format_time(cost.range->end))
     range = fmt::format(" ({} to {})", format_time(cost.range->start), format_time(cost.range->end));
-  return fmt::format("Without it the run would take {}{}, not {}.", format_time(*cost.unprofiled), range,
+  return fmt::format("Without it the run would take {}{}, not {}.", format_time(cost.unprofiled), range,
                      format_time(recorded));
 }
 
@@ -71,7 +71,7 @@ std::string describe_profiler_cost(const Baseline& baseline) {
     text += fmt::format(
         "{}This profiler cost more than hotstep can estimate: even a view took {}, and needs about 1 us. So "
         "host times and host-side savings are too large. Record again with fewer options, or a newer torch.",
-        text.empty() ? "" : " ", format_time(*view));
+        text.empty() ? "" : " ", format_time(view));
   }
   return text;
 }

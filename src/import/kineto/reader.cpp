@@ -105,7 +105,7 @@ Rows read(Source& text, const ReadOptions& options) {
   separate_gaudi_calls(rows);
   metadata.cut_short = !end.closed;
   metadata.torch_version = guess_version(rows, metadata);
-  rows.metadata = metadata;
+  rows.metadata = std::move(metadata);
   return rows;
 }
 

@@ -21,7 +21,7 @@ Findings find_futile_autotuning(const CompileAnalysis& analysis) {
       fmt::format("Autotuning gained nothing for {} of {}", futile, counted(analysis.autotuning.size(), "operator"));
   finding.evidence =
       fmt::format("The library's kernel was as fast as any, as for {}({}).", example->op, example->shapes);
-  if (wasted) finding.evidence += fmt::format(" Finding that out took {}.", format_seconds(*wasted));
+  if (wasted) finding.evidence += fmt::format(" Finding that out took {}.", format_seconds(wasted));
   if (futile == analysis.autotuning.size())
     finding.fix = "Leave autotuning out: use mode=\"default\", or \"reduce-overhead\" for CUDA graphs alone.";
   return {finding};

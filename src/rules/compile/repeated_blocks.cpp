@@ -25,7 +25,7 @@ Findings find_repeated_blocks(const CompileAnalysis& analysis) {
     finding.title = fmt::format("{} repeated blocks are compiled as one graph", blocks);
     finding.evidence =
         fmt::format("It holds {}, with {} of its weights{}.", lists, format_percent(percent(weights, one.weights)),
-                    one.times.total ? ", and took " + format_seconds(*one.times.total) : "");
+                    one.times.total ? ", and took " + format_seconds(one.times.total) : "");
     if (blocks >= kBlocksThatPay) continue;
     finding.evidence += " With so few blocks, the gain may be small.";
     finding.severity = Severity::kLow;

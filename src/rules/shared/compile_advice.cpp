@@ -125,7 +125,7 @@ Findings recompile_findings(const CompileAnalysis& analysis, bool of_sizes) {
                                          shorten(group.first->guard, 200));
     if (group.first->guards.size() > 1)
       finding.evidence += " Other variants failed on other guards; this is the likeliest cause.";
-    if (group.cost) finding.evidence += fmt::format(" That cost {}.", format_seconds(*group.cost));
+    if (group.cost) finding.evidence += fmt::format(" That cost {}.", format_seconds(group.cost));
     finding.fix = key.second;
     if (!of_sizes) finding.cause = advice_on_guard(group.first->guard).cause;
   }
