@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from device_faults import CASES as DEVICE_CASES
 from programs import blocks, both, busy, calls, peek, pipeline, training
 from simulation import Run
 
@@ -215,6 +216,7 @@ CASES = {
         {"overlapped": lambda: training(backward=all_reduce(12))},
     ),
     "device-bound": ({"sound": pipeline}, {"starved": lambda: pipeline(model=tiny_kernels)}),
+    **DEVICE_CASES,
 }
 
 

@@ -97,4 +97,9 @@ const HostWorkList& Analysis::host_work() const {
   return host_work_;
 }
 
+const Detours& Analysis::detours() const {
+  std::call_once(detours_found_, [&] { detours_ = find_detours(*this); });
+  return detours_;
+}
+
 }  // namespace hotstep

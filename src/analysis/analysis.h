@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "analysis/device/copies.h"
+#include "analysis/device/detours.h"
 #include "analysis/device/efficiency.h"
 #include "analysis/device/gaps.h"
 #include "analysis/device/memory.h"
@@ -41,8 +42,9 @@ struct Analysis {
   // Whether device work can be credited to the host code that launched it.
   [[nodiscard]] bool has_launches() const { return has_device() && submissions.mostly_linked(); }
 
-  // Worked out on first use, since only the run that is judged needs it.
+  // Worked out on first use, since only the run that is judged needs them.
   [[nodiscard]] const HostWorkList& host_work() const;
+  [[nodiscard]] const Detours& detours() const;
 
   const Trace& trace;
   AnalysisOptions options;
@@ -70,6 +72,8 @@ struct Analysis {
  private:
   mutable std::once_flag host_work_found_;
   mutable HostWorkList host_work_;
+  mutable std::once_flag detours_found_;
+  mutable Detours detours_;
 };
 
 }  // namespace hotstep

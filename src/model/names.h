@@ -45,6 +45,7 @@ enum class Tag : std::uint8_t {
   kStepLookup,     // A scheduler searches for the index of its timestep.
   kCacheDecision,  // A step cache decides whether to skip work.
   kGradScaler,
+  kLoraLayer,
   kHostCollective,
   kPointToPoint,
 
@@ -85,11 +86,21 @@ enum class Tag : std::uint8_t {
   kOnlyOnCpu,
   kOnlyOnCuda,
   kOnlyOnMps,
+  kBatchedProduct,
+  kSoftmax,
+  kMathAttention,
+  kCudnnAttention,
+  kLibraryConvolution,
+  kUnfoldedConvolution,  // torch's own, which copies its input into columns for a matrix product.
 
   // Kernels.
   kGeneratedKernel,
   kOpaqueKernel,  // Hand-tuned or already fused, whatever its class.
   kTf32Kernel,
+  kHalfProduct,  // A matrix product or a convolution whose name gives a 16-bit type, or a smaller one.
+  kFloat32Product,
+  kNaiveConvolution,
+  kLayoutConversion,  // Around a convolution that wants channels last.
 
   kCount
 };

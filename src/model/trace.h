@@ -206,6 +206,7 @@ struct Trace {
 
   Column<PoolId, MemoryPool> pools;
   std::vector<MemoryEvent> memory;  // By time.
+  std::int64_t device_memory = 0;   // Of the largest device; 0 when not recorded.
   std::uint64_t out_of_memory_events = 0;
 
   std::optional<EventLog> log;

@@ -1,8 +1,11 @@
 // What each kind of edit does to a run. The table of kinds is at the end.
 #include <charconv>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "base/error.h"
+#include "base/stats.h"
 #include "base/units.h"
 #include "replay/capture.h"
 #include "replay/scenario.h"
@@ -51,8 +54,13 @@ class ScenarioBuilder {
     return selection;
   }
 
-  [[nodiscard]] const HostSpans& spans_for(const Edit& edit) const {
-    if (const HostSpans& spans = select(edit).spans; !spans.empty()) return spans;
+  [[nodiscard]] const HostSpans& spans_for(const Edit& edit) {
+    if (const HostSpans& spans = select(edit).spans; !spans.empty()) {
+      note_match(
+          edit, counted(spans.size(), "span"),
+          std::transform_reduce(spans.begin(), spans.end(), Nanos{0}, std::plus{}, std::mem_fn(&HostSpan::length)));
+      return spans;
+    }
     throw Error(fmt::format("{} '{}' matches device work only, and this edit needs a host span", edit.flag, edit.text));
   }
 
@@ -132,16 +140,23 @@ class ScenarioBuilder {
     scenario_.device_scale[id] = static_cast<float>(std::min(kSlowestScale, scenario_.scale_of(id) * scale));
   }
 
-  std::size_t speed_up_device(const Selection& selection, double scale) {
-    const Cover cover = cover_of(selection.spans);
-    std::size_t changed = 0;
-    for (const DeviceOpId id : trace_.device_ops.ids()) {
-      const DeviceOp& op = trace_.device_ops[id];
-      if (!selection.names(op.name) && !(known(op.launch) && holds(cover, trace_.calls[op.launch]))) continue;
+  std::size_t speed_up_device(const Edit& edit, double scale) {
+    std::map<WorkClass, Nanos> by_class;
+    Nanos time = 0;
+    const std::vector<DeviceOpId> chosen = device_work_of(select(edit));
+    for (const DeviceOpId id : chosen) {
       scale_device_op(id, scale);
-      ++changed;
+      by_class[analysis_.efficiency.class_of[id]] += trace_.device_ops[id].duration();
+      time += trace_.device_ops[id].duration();
     }
-    return changed;
+    std::vector<std::string> shares;
+    for (const auto& [kind, part] : by_class) {
+      if (percent(part, time) >= 1)
+        shares.push_back(fmt::format("{} {}", name_of(kind), format_percent(percent(part, time))));
+    }
+    note_match(edit, counted(chosen.size(), "device operation"), time,
+               shares.empty() ? "" : fmt::format(": {}", fmt::join(shares, ", ")));
+    return chosen.size();
   }
 
   // The host's work from a capture's first launch to its last becomes one launch. What comes before and after stays.
@@ -195,6 +210,24 @@ class ScenarioBuilder {
     bool opens;
     Nanos added = 0;
   };
+
+  [[nodiscard]] std::vector<DeviceOpId> device_work_of(const Selection& selection) const {
+    if (selection.detour != nullptr) return selection.detour->kernels;
+    const Cover cover = cover_of(selection.spans);
+    std::vector<DeviceOpId> chosen;
+    for (const DeviceOpId id : trace_.device_ops.ids()) {
+      const DeviceOp& op = trace_.device_ops[id];
+      if (selection.names(op.name) || analysis_.efficiency.class_of[id] == selection.work_class ||
+          (known(op.launch) && holds(cover, trace_.calls[op.launch])))
+        chosen.push_back(id);
+    }
+    return chosen;
+  }
+
+  void note_match(const Edit& edit, const std::string& what, Nanos time, const std::string& detail = "") {
+    scenario_.matched.push_back(
+        fmt::format("{} '{}' matches {}, {} in all{}.", edit.flag, edit.text, what, format_time(time), detail));
+  }
 
   [[nodiscard]] static bool holds(const Cover& cover, const Call& call) {
     const auto found = cover.find(call.thread);
@@ -257,8 +290,7 @@ constexpr std::array kEditKinds{
     EditKind{"--device-speedup", "TEXT=F",
              "Device work that matches, or is launched in a matching span, is F times faster",
              [](ScenarioBuilder& run, const Edit& edit) {
-               if (run.speed_up_device(run.select(edit), 1 / edit.factor) == 0)
-                 run.note_no_change(edit, "launch no device work");
+               if (run.speed_up_device(edit, 1 / edit.factor) == 0) run.note_no_change(edit, "launch no device work");
              }},
     EditKind{"--device-speedup-id", "ID=F", "The same for one row of `table --efficiency`",
              [](ScenarioBuilder& run, const Edit& edit) {

@@ -91,8 +91,12 @@ Prediction Model::predict(const Edits& edits) const {
   std::vector<Nanos> saved = steady_step_ends(edits, schedule);
   std::ranges::transform(step_ends_, saved, saved.begin(), std::minus{});
   const Nanos saving = fidelity_.replayed - schedule.wall();
-  return {schedule.wall(), saving, split(saving, saved), scenario.notes,
-          percent(unexplained_on_path(graph_, schedule), schedule.wall())};
+  return {schedule.wall(),
+          saving,
+          split(saving, saved),
+          scenario.notes,
+          percent(unexplained_on_path(graph_, schedule), schedule.wall()),
+          scenario.matched};
 }
 
 CriticalPath Model::critical_path(const Edits& edits) const {

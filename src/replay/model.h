@@ -20,6 +20,7 @@ struct Prediction {
   std::vector<std::string> notes;
   // An edit can move the critical path onto delays that the recorded path never met.
   double unexplained_pct = 0;
+  std::vector<std::string> matched;
 
   [[nodiscard]] bool rests_on_unexplained_delay() const;
 };

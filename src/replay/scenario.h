@@ -41,6 +41,7 @@ struct Scenario {
   Column<NodeId, Nanos> less_work;         // Taken off the host work before each node; empty when none is.
   bool exposes_loading = false;            // The device hides no more of the data loading than it did.
   bool no_delays = false;                  // Nothing but durations and the order of work counts.
+  std::vector<std::string> matched;        // A sentence for each edit that selects by text.
   std::vector<std::string> notes;          // Where an edit does less, or more, than a user may expect.
 
   static constexpr std::uint8_t kNoWait = 1;

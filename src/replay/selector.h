@@ -12,6 +12,8 @@ struct Selection {
   NameSet names;
   HostSpans spans;
   bool names_device_work = false;
+  std::optional<WorkClass> work_class;
+  const Detour* detour = nullptr;  // Then the device work is just its kernels, whatever else its spans launch.
 };
 
 class Selector {

@@ -118,6 +118,10 @@ Result check_latency(const Analysis& analysis) {
 
 Result check_memory(const Analysis& analysis) {
   if (analysis.memory.empty()) return missing("needs profile_memory=True");
+  if (const PoolUse& worst = *std::ranges::max_element(analysis.memory, {}, &PoolUse::spilled); worst.spilled > 0) {
+    return {Health::kFail,
+            fmt::format("{} more than {} has", format_bytes(worst.spilled), analysis.trace.pools[worst.pool].name)};
+  }
   const PoolUse& use = analysis.memory.front();
   const std::string peak = fmt::format("peak {}{} on {}", use.relative ? "+" : "", format_bytes(use.peak),
                                        analysis.trace.pools[use.pool].name);

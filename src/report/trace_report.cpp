@@ -9,6 +9,15 @@ namespace {
 constexpr std::size_t kMostPriced = 256;
 constexpr double kLeastOwnSavingPct = 25;  // A sweeping finding that adds less to the narrow ones is the same cause.
 
+bool is_symptom(const Finding& finding, const Findings& earlier) {
+  if (!finding.example) return false;
+  const HostSpan& example = *finding.example;
+  const auto holds = [&](const HostSpan& span) {
+    return span.thread == example.thread && over_half(clip(span, example).length(), example.length());
+  };
+  return std::ranges::any_of(earlier, [&](const Finding& one) { return std::ranges::any_of(one.explains, holds); });
+}
+
 Findings run_rules(const TraceReport& report) {
   const Analysis& analysis = report.baseline->analysis();
   const replay::Model* const model = report.replay ? &report.baseline->model() : nullptr;
@@ -16,6 +25,7 @@ Findings run_rules(const TraceReport& report) {
   for (const Rule* rule : all_rules()) {
     if (rule->find == nullptr) continue;
     for (Finding& finding : rule->find({analysis.trace, analysis, report.analysis, report.verdict, model, findings})) {
+      if (is_symptom(finding, findings)) continue;
       finding.wall = analysis.trace.wall;
       finding.projection = report.projection;
       finding.site = site_of(analysis.trace, finding.place);

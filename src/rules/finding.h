@@ -35,6 +35,7 @@ struct Finding {
   // Where the price rests on an assumption: the edits for the least favourable case, and that case as a clause.
   replay::Edits cautious_edits;
   std::string cautious_case;
+  HostSpans explains;  // A later rule's finding whose example lies mostly in one of these is a symptom of this one.
   bool by_design = false;
   bool once_a_call = false;     // It has no price to show this: more steps would not add to its time.
   bool sweeping = false;        // Its edit removes other causes too, so it is reported only if it adds much to theirs.

@@ -81,6 +81,8 @@ std::vector<PoolUse> measure_memory(const Trace& trace, const Locator& locator, 
     PoolUse& use = uses[pool];
     use.pool = id_at<PoolId>(pool);
     close_steps(pool, kForever);
+    if (trace.device_memory > 0 && !trace.pools[use.pool].on_host)
+      use.spilled = std::max({use.peak, use.peak_reserved.value_or(0), trace.device_memory}) - trace.device_memory;
     use.growth = growth_of(use.at_step_end, loop);
     for (const auto& [key, site] : sites[pool]) use.sites.push_back(site);
     std::ranges::stable_sort(use.sites, std::greater{},

@@ -21,6 +21,7 @@ struct PoolUse {
   std::int64_t peak = 0;
   Nanos peak_time = 0;
   std::optional<std::int64_t> peak_reserved;
+  std::int64_t spilled = 0;  // How far the peak lies past the device's size.
   std::vector<std::int64_t> at_step_end;
   // Bytes a step; 0 when flat, and absent with fewer than three steps or calls.
   std::optional<std::int64_t> growth;

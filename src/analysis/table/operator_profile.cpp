@@ -56,7 +56,11 @@ OperatorProfile profile_of(const OperatorTable& table) {
   std::map<std::string_view, std::size_t> index;  // A table that is grouped by shape has several rows for one name.
   for (const TableRow& one : table.rows) {
     if (one.device_total > 0) profile.asynchronous_device = table.device;
-    if (one.on_device) continue;
+    if (one.on_device) {
+      profile.kernels.push_back(
+          {.name = one.name, .calls = one.calls, .device_total = nanos(one.self_device), .tags = one.tags});
+      continue;
+    }
     const auto [entry, is_new] = index.try_emplace(one.name, profile.rows.size());
     ProfileRow& sum = is_new ? profile.rows.emplace_back() : profile.rows[entry->second];
     sum.name = one.tags.has(Tag::kBareAten) ? "aten::" + one.name : one.name;

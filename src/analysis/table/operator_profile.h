@@ -28,6 +28,7 @@ struct WaitingCaller {
 
 struct OperatorProfile {
   std::vector<ProfileRow> rows;        // Host rows, one for each name.
+  std::vector<ProfileRow> kernels;     // Of a pasted table.
   std::vector<WaitingCaller> callers;  // By time.
   Nanos host = 0;                      // 0 when not known.
   Nanos device = 0;                    // 0 without device times.

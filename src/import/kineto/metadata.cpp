@@ -37,6 +37,7 @@ void read_members(std::string_view members, std::uint64_t offset, TopLevelKeys& 
     const std::string_view key = value.key;
     if (key == "deviceProperties") {
       for (const json::Value& device : value.items) {
+        metadata.device_memory = std::max(metadata.device_memory, device["totalGlobalMem"].integer().value_or(0));
         if (device["name"].raw.starts_with('"'))
           metadata.device_names[std::string(json::unquote(device["id"].raw))] = device["name"].text();
       }

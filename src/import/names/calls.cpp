@@ -59,7 +59,7 @@ CopyDirection direction_of_copy(std::string_view name) {
 bool is_collective_kernel(std::string_view name) {
   const std::string function = lowercase(name.substr(0, name.find_first_of("<(", 6)));
   return contains_any(function, {"nccl", "rccl", "oneccl", "hccl", "msccl", "nvshmem", "cross_device_reduce",
-                                 "allreduce", "all_reduce", "allgather", "all_gather", "reduce_scatter", "deep_ep::"});
+                                 "allreduce", "all_reduce", "allgather", "all_gather", "reduce_scatter", "deep_ep"});
 }
 
 MemoryPool pool_of(std::int32_t device_type, std::int32_t device_index) {

@@ -22,7 +22,8 @@ std::string_view telling_argument(std::string_view arguments) {
     const bool generic = starts_with_any(word, {"gpu_kernel", "gpu_index", "BinaryFunctor", "AUnaryFunctor",
                                                 "BUnaryFunctor", "func_wrapper", "launch_", "ReduceOp"});
     if (generic || word.ends_with("traits") ||
-        !contains_any(word, {"Functor", "functor", "_kernel", "Kernel", "Ops", "cutlass_", "Epilogue"}))
+        !contains_any(word, {"Functor", "functor", "_kernel", "Kernel", "Ops", "cutlass_", "Epilogue", "FlashAttn",
+                             "GemmUniversal", "ConvUniversal", "Fmha"}))
       continue;
     return word;
   }
@@ -47,6 +48,9 @@ std::string short_kernel_name(std::string_view name) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   for (int left = 16; left > 0 && contains(full, kAnonymous); --left)
     full.erase(full.find(kAnonymous), kAnonymous.size());
+  constexpr std::string_view kEndOfReturnType = ">::type ";
+  const std::size_t returned = full.starts_with("std::enable_if<") ? full.find(kEndOfReturnType) : kNotFound;
+  if (returned != kNotFound) full.erase(0, returned + kEndOfReturnType.size());
   const std::string_view text = std::string_view(full).substr(full.starts_with("void ") ? 5 : 0);
 
   const std::size_t open = text.find_first_of("<(", 1);

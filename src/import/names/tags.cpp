@@ -65,6 +65,13 @@ void tag_operator(std::string_view name, Tags& tags) {
                                             "unique_dim", "unique_consecutive", "repeat_interleave"}));
   tags.set(kFindsNonzero, op == "nonzero");
   tags.set(kMayWait, is_any(op, {"copy_", "_local_scalar_dense", "nonzero"}));
+  tags.set(kBatchedProduct, is_any(op, {"bmm", "baddbmm"}));
+  tags.set(kSoftmax, op == "_softmax");
+  tags.set(kMathAttention, op == "_scaled_dot_product_attention_math");
+  tags.set(kCudnnAttention, is_any(op, {"_cudnn_attention_forward", "_scaled_dot_product_cudnn_attention"}));
+  tags.set(kLibraryConvolution,
+           starts_with_any(op, {"cudnn_convolution", "miopen_convolution", "convolution_backward"}));
+  tags.set(kUnfoldedConvolution, starts_with_any(op, {"slow_conv", "_slow_conv", "thnn_conv2d"}));
   tags.set(kLoadsModule, contains_any(name, {"ModuleLoad", "LibraryLoad"}));
   tags.set(kOnlyOnCpu, contains_any(name, {"mkldnn_", "_for_cpu", "resolve_conj", "thnn_conv", "slow_conv"}));
   const bool may_name_device = is_aten || starts_with_any(name, {"cuda", "hip"});
@@ -76,6 +83,24 @@ void tag_operator(std::string_view name, Tags& tags) {
                                         "_scaled_dot_product_cudnn_attention"}));
 }
 
+void tag_kernel(std::string_view name, std::string_view lower, Tags& tags) {
+  using enum Tag;
+  tags.set(kGeneratedKernel, name.starts_with("triton_") && contains_any(name, {"_fused", "_tem_"}));
+  tags.set(kOpaqueKernel,
+           contains_any(lower, {"triton", "cudnn", "miopen", "cutlass", "gemm", "gemv", "multi_tensor"}));
+  tags.set(kTf32Kernel, contains_any(name, {"tf32", "tensorop", "_MX_", "xf32"}));
+  const bool is_product = contains_any(lower, {"gemm", "fprop", "cijk_", "nvjet", "scudnn", "cudnn_fp16"});
+  const bool is_half = contains_any(lower, {"f16", "fp16", "half", "bfloat16", "hgemm", "h884", "h1688", "h16816",
+                                            "e4m3", "_bbs_", "_hhs_", "_f8", "nvjet_t", "nvjet_h", "nvjet_q"});
+  tags.set(kHalfProduct, is_product && is_half);
+  tags.set(kFloat32Product,
+           is_product && !is_half &&
+               contains_any(lower, {"sgemm", "f32f32", "tf32", "fp32", "scudnn", "s1688gemm", "_s_b_", "_s_mx_"}));
+  tags.set(kNaiveConvolution, name.starts_with("naive_conv"));
+  tags.set(kLayoutConversion,
+           contains_any(lower, {"nchwtonhwc", "nhwctonchw"}) || name.starts_with("batched_transpose_"));
+}
+
 }  // namespace
 
 Tags tags_of_plain_name(std::string_view name) {
@@ -84,10 +109,7 @@ Tags tags_of_plain_name(std::string_view name) {
   Tags tags;
   tag_label(name, lower, tags);
   tag_operator(name, tags);
-  tags.set(Tag::kGeneratedKernel, name.starts_with("triton_") && contains_any(name, {"_fused", "_tem_"}));
-  tags.set(Tag::kOpaqueKernel,
-           contains_any(lower, {"triton", "cudnn", "miopen", "cutlass", "gemm", "gemv", "multi_tensor"}));
-  tags.set(Tag::kTf32Kernel, contains_any(name, {"tf32", "tensorop", "_MX_", "xf32"}));
+  tag_kernel(name, lower, tags);
   return tags;
 }
 
@@ -116,6 +138,7 @@ Tags tags_of_frame(const NameInfo& frame) {
   tags.set(kOffloadHook, is({"pre_forward"}));
   tags.set(kStepLookup, is({"index_for_timestep", "_init_step_index"}));
   tags.set(kCacheDecision, names_cache_decision(lowercase(file) + " " + lowercase(frame.function)));
+  tags.set(kLoraLayer, is({"forward"}) && contains(file, "peft/tuners/lora/"));
   tags.set(kGradScaler, file.ends_with("grad_scaler.py"));
   tags.set(kCompilation, (is({"_bench"}) && file.ends_with("triton/runtime/autotuner.py")) ||
                              (is({"compile"}) && file.ends_with("triton/compiler/compiler.py")));

@@ -31,7 +31,7 @@ WorkClass class_of_kernel(std::string_view name) {
   if (starts_with_any(text, {"triton_red", "triton_per"}))
     return has({"norm", "softmax"}) ? kNormalisation : kReduction;
   if (text.starts_with("triton_tem") && !has({"attention", "convolution"})) return kMatmul;
-  if (has({"flash", "fmha", "attention", "attn", "sdpa"})) return kAttention;
+  if (has({"flash", "fmha", "attention", "attn", "sdpa"}) || text.starts_with("sage")) return kAttention;
   if (has({"nchwtonhwc", "nhwctonchw", "transpose", "copy", "memcpy", "memset"})) return kCopy;
   if (has({"norm", "softmax", "bn_fw", "bn_bw", "moments"})) return kNormalisation;
   if (has({"fprop", "dgrad", "wgrad", "igemm", "winograd", "scudnn", "im2col", "im2d2col"}) ||

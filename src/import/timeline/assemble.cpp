@@ -60,6 +60,7 @@ Trace build_trace(Rows rows, const ReadOptions& options) {
   Trace trace;
   trace.events = rows.events;
   trace.out_of_memory_events = rows.out_of_memory_events;
+  trace.device_memory = metadata.device_memory;
   trace.rank = metadata.rank;
   trace.world_size = metadata.world_size;
   trace.vendor = metadata.vendor;

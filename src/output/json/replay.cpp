@@ -75,6 +75,7 @@ std::string whatif_json(const WhatIf& whatif) {
   json.object({}, [&] {
     write_preamble(json, trace.warnings);
     json.strings("edits", replay::as_arguments(whatif.edits));
+    json.strings("matched", whatif.prediction.matched);
     write_fidelity(json, trace, baseline.recorded_model().fidelity());
     json.field("baseline_us", Micros{baseline.model().fidelity().replayed});
     json.field("predicted_us", Micros{whatif.prediction.wall});

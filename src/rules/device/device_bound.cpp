@@ -14,7 +14,7 @@ std::string_view fix_for(WorkClass kind, bool compiled) {
     return "Matrix products lead. Try lower precision (bfloat16, FP8), fused projections, or mode=\"max-autotune\".";
   }
   if (kind == WorkClass::kConvolution) {
-    return "Convolutions lead. Try channels_last, torch.backends.cudnn.benchmark = True, or lower precision.";
+    return "Convolutions lead. Try channels_last, lower precision or, if sizes never change, cudnn.benchmark.";
   }
   return compiled
              ? "Work on these kernels, or do less work: fewer steps, smaller inputs, lower precision."

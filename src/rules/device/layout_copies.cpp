@@ -1,11 +1,44 @@
-#include "rules/rule.h"
+#include "rules/shared/detour_finding.h"
 
 namespace hotstep::rules {
 namespace {
 
 constexpr double kUsualClonesPct = 5;  // Any model makes a few.
 
-Findings find_layout_copies(const OperatorProfile& profile) {
+constexpr std::string_view kChannelsLastFix =
+    "Call .to(memory_format=torch.channels_last) on the model that holds them (channels_last_3d for video). On ROCm, "
+    "also set PYTORCH_MIOPEN_SUGGEST_NHWC=1.";
+
+Findings find_layout_conversions(const Evidence& evidence) {
+  const Detour& conversions = evidence.analysis.detours().layout_conversions;
+  if (evidence.share(conversions.device_time) < kNoticeablePct) return {};
+  Finding finding = finding_on(evidence, conversions);
+  finding.cause = "convolution";
+  finding.title = fmt::format("Convolutions convert their data's layout{}", evidence.in(finding.place));
+  finding.evidence =
+      fmt::format("{} take {}. The saving is the most to expect: other operators may then convert instead.",
+                  counted(conversions.kernels.size(), "kernel"), format_time(conversions.device_time));
+  finding.fix = kChannelsLastFix;
+  finding.explains.clear();
+  return {finding};
+}
+
+Findings find_conversions_in_profile(const OperatorProfile& profile) {
+  Nanos time = 0;
+  for (const ProfileRow& kernel : profile.kernels) {
+    if (kernel.tags.has(Tag::kLayoutConversion)) time = std::min(time + kernel.device_total, profile.device);
+  }
+  const double share = profile.share_of_work(time);
+  if (share < kNoticeablePct) return {};
+  Finding finding = profile_finding(profile, time, share);
+  finding.cause = "convolution";
+  finding.title = "Convolutions convert their data's layout";
+  finding.evidence = fmt::format("That takes {} ({}).", format_time(time), format_percent(share));
+  finding.fix = kChannelsLastFix;
+  return {finding};
+}
+
+Findings find_clones(const OperatorProfile& profile) {
   // contiguous() and reshape() copy through clone(), so this is the larger of the two and not their sum.
   const ProfileRow clones =
       std::max(profile.row("aten::clone"), profile.row("aten::contiguous"),
@@ -23,18 +56,26 @@ Findings find_layout_copies(const OperatorProfile& profile) {
   return {finding};
 }
 
+Findings find_layout_copies(const OperatorProfile& profile) {
+  Findings findings = find_conversions_in_profile(profile);
+  std::ranges::move(find_clones(profile), std::back_inserter(findings));
+  return findings;
+}
+
 }  // namespace
 
 extern const Rule kLayoutCopies{
     .id = "layout-copies",
     .what =
-        "In a table, or a trace with no device events, aten::clone takes 5% of the time or more. contiguous(), and "
+        "Kernels that convert layouts around convolutions take 2% of the time or more. Or, in a table or a trace with "
+        "no device events, aten::clone takes 5% of the time or more. contiguous(), and "
         "reshape() or rearrange() after a transpose, copy through it.",
     .why = "The data is read and written once more, and nothing is computed.",
     .fix =
         "Keep one layout through a block, pass strided views to operators that take them, or let torch.compile fuse "
         "the copies away. Drop any clone() that nothing writes to.",
     .silent = "A smaller share. An explicit clone() looks the same, and counts.",
+    .find = find_layout_conversions,
     .find_in_profile = find_layout_copies,
 };
 

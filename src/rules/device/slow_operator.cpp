@@ -3,6 +3,9 @@
 #include "rules/rule.h"
 
 namespace hotstep::rules {
+
+extern const Rule kMemorySpill;
+
 namespace {
 
 constexpr double kFarBelowPct = 20;
@@ -16,7 +19,7 @@ std::string_view fix_for(const OperatorRate& rate) {
     case WorkClass::kMatmul:
       return "Make its sizes multiples of 16, batch small products together, or try mode=\"max-autotune\".";
     case WorkClass::kConvolution:
-      return "Try channels_last, torch.backends.cudnn.benchmark = True, and channel counts that are multiples of 8.";
+      return "Try channels_last, channel counts that are multiples of 8 and, if sizes never change, cudnn.benchmark.";
     case WorkClass::kAttention:
       return "Try another backend (set_attention_backend or sdpa_kernel). A mask or float32 rules out the fastest "
              "ones.";
@@ -25,6 +28,7 @@ std::string_view fix_for(const OperatorRate& rate) {
 }
 
 Findings find_slow_operator(const Evidence& evidence) {
+  if (std::ranges::count(evidence.earlier, &kMemorySpill, &Finding::rule) > 0) return {};
   const Trace& trace = evidence.trace;
   const std::vector<OperatorRate>& rates = evidence.analysis.efficiency.operators;
   Findings findings;
@@ -76,7 +80,9 @@ extern const Rule kSlowOperator{
         "memory, whichever binds. It needs recorded shapes and a known device.",
     .why = "The kernel suits the shapes or the layout badly, so the device is busy without doing much.",
     .fix = "Change the layout, pad the sizes, or choose another kernel. The saving is for reaching half of the peak.",
-    .silent = "Calls under 50 us, and operators whose speed-up would save under 1% of the run.",
+    .silent =
+        "Calls under 50 us, operators whose speed-up would save under 1% of the run, and those that another finding "
+        "explains, such as a spill of memory.",
     .find = find_slow_operator,
     .needs = Need::kShapesAndPeak,
     .persists = slow_operator_persists,

@@ -1,4 +1,4 @@
-#include "rules/rule.h"
+#include "rules/shared/detour_finding.h"
 
 namespace hotstep::rules {
 namespace {
@@ -26,7 +26,43 @@ Fallback fallback_in(const OperatorProfile& profile) {
   return rest.calls > 0 ? rest : Fallback{};
 }
 
-Findings find_unfused_attention(const OperatorProfile& profile) {
+constexpr std::string_view kMathFix =
+    "No fused kernel accepts these inputs, or they are turned off. The usual causes are the type, the head size, a "
+    "mask, and the GPU's age. Inside torch.nn.attention.sdpa_kernel with only fused backends, torch names the cause.";
+
+Findings find_unfused_attention(const Evidence& evidence) {
+  const Detours& detours = evidence.analysis.detours();
+  Findings findings;
+  for (const Detour* detour : {&detours.math_attention, &detours.written_out_attention}) {
+    if (evidence.share(detour->device_time) < kNoticeablePct) continue;
+    const bool is_math = detour == &detours.math_attention;
+    Finding& finding = findings.emplace_back(finding_on(evidence, *detour));
+    finding.cause = is_math ? "math" : "";
+    finding.title = fmt::format("Attention {}{}",
+                                is_math ? "runs on the math backend" : "is written out as batched products and softmax",
+                                evidence.in(finding.place));
+    finding.evidence = fmt::format(
+        "{} spend {} outside their two products. The saving assumes that a fused kernel takes as long as those alone.",
+        counted(detour->spans.size(), "call"), format_time(detour->device_time));
+    finding.fix = is_math ? kMathFix : "";
+  }
+  return findings;
+}
+
+Findings find_math_attention(const OperatorProfile& profile) {
+  const ProfileRow math = profile.row("aten::_scaled_dot_product_attention_math");
+  const double share = profile.share_of_work(math.device_total);
+  if (share < kNoticeablePct) return {};
+  Finding finding = profile_finding(profile, math.device_total, share);
+  finding.cause = "math";
+  finding.title = "Attention runs on the math backend";
+  finding.evidence = fmt::format("{} take {} ({}).", counted(math.calls, "call"), format_time(math.device_total),
+                                 format_percent(share));
+  finding.fix = kMathFix;
+  return {finding};
+}
+
+Findings find_written_out_attention(const OperatorProfile& profile) {
   const ProfileRow softmax = profile.row("aten::_softmax");
   const ProfileRow einsum = profile.row("aten::einsum");
   const ProfileRow bmm = profile.row("aten::bmm");
@@ -49,18 +85,24 @@ Findings find_unfused_attention(const OperatorProfile& profile) {
   return {finding};
 }
 
+Findings find_attention_in_profile(const OperatorProfile& profile) {
+  Findings findings = find_math_attention(profile);
+  std::ranges::move(find_written_out_attention(profile), std::back_inserter(findings));
+  return findings;
+}
+
 }  // namespace
 
 extern const Rule kUnfusedAttention{
     .id = "unfused-attention",
     .what =
-        "A table, or a trace with no device events, has about two batched products or einsums for each softmax, and "
-        "they take 2% of the time or more.",
+        "Attention runs on a device's math backend, or as a softmax between two batched products, for 2% of the time "
+        "or more. In a table, that is about two products or einsums for each softmax.",
     .why = "The whole matrix of scores is written to memory and read back, which a fused kernel avoids.",
     .fix = "Use torch.nn.functional.scaled_dot_product_attention.",
-    .silent =
-        "A softmax with no products beside it, and the products that the fused operator runs when it has no kernel.",
-    .find_in_profile = find_unfused_attention,
+    .silent = "A softmax with no products beside it, and the math backend on a CPU.",
+    .find = find_unfused_attention,
+    .find_in_profile = find_attention_in_profile,
 };
 
 }  // namespace hotstep::rules

@@ -1,0 +1,39 @@
+#include "rules/shared/detour_finding.h"
+
+namespace hotstep::rules {
+namespace {
+
+// 16-bit tensor cores have twice the peak of TF32, and the data is half the size.
+constexpr double kHalfOverFloat32 = 2;
+constexpr double kCautiousHalfOverFloat32 = 1.3;
+
+Findings find_float32_phase(const Evidence& evidence) {
+  const Detour& products = evidence.analysis.detours().float32_phases;
+  if (evidence.share(products.device_time) < kHalfOverFloat32 * kNoticeablePct) return {};
+  Finding finding = finding_on(evidence, products, kHalfOverFloat32);
+  finding.title = fmt::format("Work in float32 beside a 16-bit denoiser{}", evidence.in(finding.place));
+  finding.evidence =
+      fmt::format("{} take {}. The saving assumes that they would be twice as fast.",
+                  counted(products.kernels.size(), "float32 product"), format_time(products.device_time));
+  finding.cautious_edits = finding_on(evidence, products, kCautiousHalfOverFloat32).edits;
+  finding.cautious_case = fmt::format("at {} times", kCautiousHalfOverFloat32);
+  finding.explains.clear();
+  return {finding};
+}
+
+}  // namespace
+
+extern const Rule kFloat32Phase{
+    .id = "float32-phase",
+    .what =
+        "By their kernels' names, the VAE or the prompt's encoder computes in float32 for 4% of the run or more, "
+        "while the denoiser computes in 16 bits.",
+    .why = "Products and convolutions in float32 move twice the data, and reach at most half the rate.",
+    .fix =
+        "Load that part in bfloat16 and compare the output, which will change. Some VAEs overflow in float16, and "
+        "some models ask for a float32 VAE.",
+    .silent = "A run that is float32 throughout, and kernels whose names give no type.",
+    .find = find_float32_phase,
+};
+
+}  // namespace hotstep::rules
