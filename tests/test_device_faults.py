@@ -54,7 +54,10 @@ def test_a_kernels_class(hotstep, kernel, kind):
 def table(*rows):
     rule = "  ".join(["-" * 44] + ["-" * 12] * 5)
     cells = [("Name", "Self CPU", "CPU total", "Self CUDA", "CUDA total", "# of Calls")]
-    cells += [(name, *["1.000ms" if "aten" in name else "0.000us"] * 2, f"{time}.000ms", f"{time}.000ms", "4") for name, time in rows]
+    cells += [
+        (name, *["1.000ms" if "aten" in name else "0.000us"] * 2, f"{time}.000ms", f"{time}.000ms", "4")
+        for name, time in rows
+    ]
     head, *body = ("  ".join([f"{line[0]:>44}", *(f"{cell:>12}" for cell in line[1:])]) for line in cells)
     return "\n".join(
         [rule, head, rule, *body, rule, "Self CPU time total: 9.000ms", "Self CUDA time total: 100.000ms", ""]
