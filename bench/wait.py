@@ -1,5 +1,7 @@
 """The wait from the end of a recorded call to its report, against torch's own stop and plain export."""
 
+import contextlib
+import io
 import os
 import statistics
 import sys
@@ -46,7 +48,7 @@ def main() -> None:
         waits: dict[Any, list[float]] = {torchs_wait: [], hotsteps_wait: []}
         for number in range(ROUNDS):
             for measure in list(waits)[:: 1 if number % 2 else -1]:
-                with tempfile.TemporaryDirectory() as folder:
+                with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
                     waits[measure].append(measure(pipeline, folder, with_stack))
         peer, ours = map(statistics.median, waits.values())
         missed = f"  misses its target of {TARGET}" if ours > TARGET * peer else ""
