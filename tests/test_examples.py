@@ -29,6 +29,14 @@ model = torch.compile(torch.nn.Linear(8, 8), backend="eager").to("cuda" if torch
 for step in range(3):
     model(model.weight)
 """
+TRAIN = """
+import torch
+weight = torch.ones(3, requires_grad=True)
+optimizer = torch.optim.SGD([weight], 0.1)
+for step in range(9):
+    weight.sum().backward()
+    optimizer.step()
+"""
 SERVER = "from comfy import samplers\nfor _ in range(2):\n    samplers.sample()\n"
 
 
@@ -66,7 +74,8 @@ def folder(tmp_path):
         rank_run(rank, world=2).write(tmp_path / f"ranks/{rank}.json")
     files = {
         "generate.py": GENERATE,
-        "my_package/train.py": "import torch\ntorch.ones(3).sum()\n",
+        "train.py": TRAIN,
+        "my_package/train.py": TRAIN,
         "comfy/samplers.py": "import torch\ndef sample():\n    torch.ones(3).sum()\n",
         "main.py": SERVER,
         "limits.toml": block_of("compare.md", "toml"),
