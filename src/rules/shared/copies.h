@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "base/units.h"
 
 namespace hotstep {
 
